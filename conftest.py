@@ -1,11 +1,23 @@
 import os
+import shlex
 
 import pytest
 
+from tensortrail.course import tracks
 from tensortrail.cpp import build
 
 # Tests run two at a time, and an idle OpenMP thread that spins would starve the other's.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """In a track's environment, test that track, and whatever its `also.txt` names."""
+    if (track := tracks.current()) and config.args_source != config.ArgsSource.ARGS:
+        own = config.rootpath / "tests" / "tracks" / track
+        also = (own / "also.txt").read_text() if (own / "also.txt").exists() else ""
+        paths = [f"notebooks/tracks/{track}", "tests/test_lessons.py", own]
+        paths += shlex.split(also, comments=True)
+        config.args = [str(config.rootpath / path) for path in paths]
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -3,6 +3,7 @@
 import base64
 import functools
 import io
+import os
 import re
 import sys
 import tempfile
@@ -14,22 +15,24 @@ import pytest
 from PIL import Image
 
 from tensortrail import device
+from tensortrail.course import tracks
 from tensortrail.cpp import toolchain
 
 
 @functools.cache
-def why_not_pinned():
-    environment = Path(__file__).parents[1] / "environment.yml"
+def why_not_pinned(folder):
+    environment = (folder.parent if folder == Path(__file__).parent else folder) / "environment.yml"
     for name, version in re.findall(r"- ([\w-]+)=([\d.]+)", environment.read_text()):
         if not any(Path(sys.prefix, "conda-meta").glob(f"{name}-{version}[.-]*.json")):
             return f"this is not the pinned conda environment (no {name} {version})"
-    if Path(toolchain.current().compiler) != Path(sys.prefix, "bin", "clang++"):
-        return "the compiler is not the pinned clang"
-    return "" if device().type == "cpu" else f"the device is {device()}"
+    if os.environ.get("TENSORTRAIL_CXX"):
+        return "TENSORTRAIL_CXX chose the compiler"
+    on_cpu = not toolchain.has_torch() or device().type == "cpu"
+    return "" if on_cpu else f"the device is {device()}"
 
 
 def pytest_terminal_summary(terminalreporter):
-    if reason := why_not_pinned():
+    if reason := why_not_pinned(tracks.lessons_here()[0].parent):
         terminalreporter.write_line(
             f"Lessons were checked by their assertions and exercises, not their text: {reason}."
         )
@@ -38,7 +41,7 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_collection_modifyitems(items):
     for item in items:
         if isinstance(item, nbval.plugin.IPyNbCell):
-            if why_not_pinned() and not item.cell.source.startswith("check("):
+            if why_not_pinned(item.path.parent) and not item.cell.source.startswith("check("):
                 item.options["check"] = False
             item.compare_outputs = functools.partial(compare_pictures_too, item)
 

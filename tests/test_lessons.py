@@ -5,11 +5,10 @@ import functools
 import nbformat
 import pytest
 
-from tensortrail import folders
-from tensortrail.course import edition, refresh
+from tensortrail.course import edition, refresh, tracks
 from tensortrail.exercises import answers, spec
 
-LISTINGS = [listing for lesson in folders.lessons() for listing in spec.of_lesson(lesson)]
+LISTINGS = [listing for lesson in tracks.lessons_here() for listing in spec.of_lesson(lesson)]
 each_exercise = pytest.mark.parametrize(
     "listing",
     [

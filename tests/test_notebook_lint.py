@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from tensortrail import folders
-from tensortrail.course import edition, refresh
+from tensortrail.course import edition, refresh, tracks
 from tensortrail.exercises import answers, spec
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
@@ -88,6 +88,9 @@ def test_the_lesson_has_its_parts(lesson):
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert "minutes" in cells[0].source and "estimate" in cells[0].source
     assert cells[1].cell_type == "code"
+    track = tracks.of(lesson)
+    assert read(lesson).metadata.kernelspec == tracks.kernelspec(track)
+    assert not track or f'require_track("{track}")' in cells[1].source
     assert "## Key points" in prose and "## Sources" in prose
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub("`.*?`", "", prose)):
         assert (lesson.parent / target).exists(), target
@@ -106,7 +109,7 @@ def test_the_exercises_match_their_cells(lesson):
     if lesson.name.startswith("00"):
         assert len(exercises) >= 3
     else:
-        assert len(exercises) >= 4
+        assert len(exercises) >= (3 if tracks.of(lesson) else 4)
         assert any(each.cpp for each in exercises.values())
         assert any(each.bug_hunt for each in exercises.values())
 

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 
 from tensortrail import TensorTrailError, folders
-from tensortrail.course import refresh
+from tensortrail.course import refresh, tracks
 from tensortrail.exercises import answers
 
 
@@ -24,7 +24,7 @@ def in_its_own_group(lesson):
 
 
 @pytest.mark.parametrize(
-    "lesson", [in_its_own_group(x) for x in folders.lessons() if calls_device(x)]
+    "lesson", [in_its_own_group(x) for x in tracks.lessons_here() if calls_device(x)]
 )
 def test_the_lesson_runs_on_the_practice_device(lesson):
     notebook = nbformat.read(lesson, as_version=4)

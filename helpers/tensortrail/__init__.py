@@ -7,6 +7,7 @@ from typing import Any
 
 from .assets import open_photo, weights_file
 from .course.projects import excerpt, project
+from .course.tracks import require_track
 from .devices.choose import device
 from .devices.timing import benchmark
 from .draw.picture import show
@@ -28,6 +29,7 @@ __all__ = [
     "hint",
     "open_photo",
     "project",
+    "require_track",
     "show",
     "show_plot",
     "solution",

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import assets, doctor, folders
+from .course import tracks
 from .cpp import build
 from .errors import SetupError, TensorTrailError, UsageError
 
@@ -38,6 +39,9 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("folder", nargs="?", type=Path, default=Path("work"), metavar="DIR")
     start.add_argument("--no-lab", action="store_true", help="only write the lessons")
     command(_doctor, "doctor").add_argument("--json", action="store_true")
+    track = command(_track, "track")
+    track.add_argument("name", metavar="NAME")
+    track.add_argument("--prefix", type=Path, default=Path(sys.prefix), help="where Jupyter is")
     refresh = command(_refresh, "refresh")
     refresh.add_argument("lessons", nargs="*", type=Path, metavar="NOTEBOOK")
     refresh.add_argument("--timings", action="store_true", help="store new timings too")
@@ -90,6 +94,11 @@ def _doctor(options: argparse.Namespace) -> int:
     return 0 if healthy else 1
 
 
+def _track(options: argparse.Namespace) -> None:
+    """Check that this Python has what a track needs, and add it to Jupyter as its kernel."""
+    tracks.add_kernel(options.name, options.prefix.expanduser())
+
+
 def _refresh(options: argparse.Namespace) -> None:
     """For authors: re-execute solved lessons, and store their outputs."""
     from .course.refresh import refresh
@@ -97,5 +106,5 @@ def _refresh(options: argparse.Namespace) -> None:
     if missing := [lesson for lesson in options.lessons if not lesson.is_file()]:
         raise UsageError(f"There is no notebook {missing[0]}.")
     build.prepare()
-    for lesson in options.lessons or folders.lessons():
+    for lesson in options.lessons or tracks.lessons_here():
         print(f"{lesson.name}: {'updated' if refresh(lesson, options.timings) else 'unchanged'}")

@@ -12,15 +12,15 @@ import nbclient
 import nbformat
 
 from ..errors import TensorTrailError
+from . import tracks
 
 UNCOMPARED = "nbval-ignore-output"
 
-_KERNELSPEC = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 _CELL_SECONDS = 600
 
 
 def execute(notebook: Any, **variables: str) -> None:
-    """Run every cell in a new kernel and an empty folder, as a lesson must be able to."""
+    """Run every cell in a new kernel of this Python, in an empty folder."""
     client = nbclient.NotebookClient(
         notebook, kernel_name="python3", timeout=_CELL_SECONDS, record_timing=False
     )
@@ -48,7 +48,7 @@ def refresh(lesson: Path, new_timings: bool = False) -> bool:
             cell.outputs = before.outputs if keep else _merge_streams(cell.outputs)
     notebook.nbformat_minor = 5
     notebook.metadata = {
-        "kernelspec": _KERNELSPEC,
+        "kernelspec": tracks.kernelspec(tracks.of(lesson.resolve())),
         "language_info": {"name": "python"},
         "tensortrail": {"code": code_digest(notebook)},
     }

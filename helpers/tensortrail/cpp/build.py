@@ -43,11 +43,11 @@ def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[s
 
 def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
     tools = toolchain.current()
-    if not tools.torch.libraries:
-        raise SetupError("%%cpp_module needs torch, and this environment has none.")
+    if not tools.torch.compile_flags:
+        raise SetupError("%%cpp_module needs torch or pybind11, and this environment has neither.")
     flags = join_values(flags)
     link = [str(_support_object(tools, "module.cpp", flags)), "-shared"]
-    link += [*tools.torch.link_flags, "-ltorch_python"]
+    link += [*tools.torch.link_flags, "-ltorch_python"] if tools.torch.libraries else []
     if sys.platform == "darwin":
         link += ["-undefined", "dynamic_lookup"]
     else:
@@ -57,7 +57,8 @@ def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
     compile_flags += ["-I", str(SUPPORT / "modules")]
     text = source.whole(cell)
     if not source.header_names(cell):
-        text = f"#include <{units.EXTENSION}>\n{text}"
+        header = units.EXTENSION if tools.torch.libraries else "pybind11/pybind11.h"
+        text = f"#include <{header}>\n{text}"
     return _build(tools, _MODULE, text, cell, flags, compile_flags, link)
 
 
@@ -82,7 +83,7 @@ def prepare() -> None:
     tools = toolchain.current()
     units.prepare(tools)
     _support_object(tools, "program.cpp", [])
-    if tools.torch.libraries:
+    if tools.torch.compile_flags:
         _support_object(tools, "module.cpp", [])
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..errors import RunError
-from . import remedies
+from . import remedies, toolchain
 from .program import uncaught_exception
 
 _REGISTERS_WHILE_LOADING = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|torch::class_")
@@ -55,8 +55,8 @@ _versions: dict[Path, _Version] = {}
 
 
 def load(name: str, path: Path) -> ModuleType:
-    import torch  # noqa: F401  (its libraries and Python types must be there first)
-
+    if toolchain.has_torch():
+        import torch  # noqa: F401  (its libraries and Python types must be there first)
     try:
         if path not in _versions:
             _rehearse_loading(name, path)

@@ -29,7 +29,7 @@ _REMEDY = (
 
 @dataclass(frozen=True)
 class Torch:
-    """How to build against the installed torch. Every list is empty where there is none."""
+    """How to build against the installed torch. With none, only pybind11's headers are left."""
 
     standard: int = _OLDEST_STANDARD
     compile_flags: tuple[str, ...] = ()
@@ -136,7 +136,7 @@ def _inspect(compiler: str, _stamp: str) -> Toolchain:
 @functools.cache
 def _torch() -> Torch:
     if not has_torch():
-        return Torch()
+        return Torch(compile_flags=_pybind11_alone())
     import torch
 
     # It warns on import where a CUDA build has no GPU, which would land in the first C++ cell.
@@ -174,6 +174,14 @@ def _torch() -> Torch:
     asked = re.findall(r"CXX_STANDARD (\d+)", config.read_text()) if config.exists() else []
     standard = max([_OLDEST_STANDARD, *map(int, asked)])
     return Torch(standard, tuple(compile_flags), tuple(link_flags), tuple(libraries))
+
+
+def _pybind11_alone() -> tuple[str, ...]:
+    if not importlib.util.find_spec("pybind11"):
+        return ()
+    import pybind11
+
+    return "-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")
 
 
 def always_linked(*libraries: str) -> list[str]:

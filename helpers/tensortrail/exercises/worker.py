@@ -15,7 +15,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from ..cpp import child, modules
+from ..cpp import child, modules, toolchain
 from ..errors import TensorTrailError
 from . import spec
 from .judge import judge
@@ -53,7 +53,8 @@ def judge_apart(exercise_id: str, module: str, path: Path, function: str) -> Ver
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    import torch  # noqa: F401
+    if toolchain.has_torch():
+        import torch  # noqa: F401
 
     with contextlib.suppress(EOFError):
         while True:

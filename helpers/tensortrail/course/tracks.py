@@ -1,0 +1,75 @@
+"""Tracks: lessons under notebooks/tracks/NAME/, which have an environment of their own."""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from .. import folders
+from ..errors import SetupError, UsageError
+
+VARIABLE = "TENSORTRAIL_TRACK"
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in folders.notebooks().glob("tracks/*/needs.py"))
+
+
+def of(lesson: Path) -> str:
+    """The lesson's track, or "" for a core lesson."""
+    return lesson.parent.name if lesson.parent.parent.name == "tracks" else ""
+
+
+def current() -> str:
+    """The track that the launcher or a kernel chose this environment for, or ""."""
+    return os.environ.get(VARIABLE, "")
+
+
+def lessons_here() -> list[Path]:
+    """The lessons that this environment is for."""
+    return [lesson for lesson in folders.lessons() if of(lesson) == current()]
+
+
+def kernelspec(track: str) -> dict[str, str]:
+    if not track:
+        return {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
+    shown, name = f"Tensor Trail: {track}", f"tensortrail-{track}"
+    return {"display_name": shown, "language": "python", "name": name}
+
+
+def lacking(track: str) -> list[str]:
+    """What the track needs and this Python lacks. Nothing of the track's is imported."""
+    if track not in names():
+        raise UsageError(f"There is no track {track!r}. The tracks are {', '.join(names())}.")
+    needs = runpy.run_path(str(folders.notebooks() / "tracks" / track / "needs.py"))
+    return list(needs["lacking"]())
+
+
+def require_track(name: str) -> None:
+    """Stop, with the command to run, unless this kernel has what the track needs."""
+    if missing := lacking(name):
+        raise SetupError(
+            f"This lesson needs the {name} track, and this kernel lacks {'; '.join(missing)}. "
+            f"In a terminal, run `./lab --track {name}`. "
+            f'Then choose Kernel > Change Kernel > "{kernelspec(name)["display_name"]}".'
+        )
+
+
+def add_kernel(track: str, prefix: Path) -> None:
+    """Offer this Python as the track's kernel to the Jupyter that is installed in `prefix`."""
+    if missing := lacking(track):
+        raise SetupError(f"The {track} track cannot run here: it lacks {'; '.join(missing)}.")
+    spec = kernelspec(track)
+    folder = prefix / "share" / "jupyter" / "kernels" / spec.pop("name")
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    programs = str(Path(sys.executable).parent).replace("$", "$$")
+    variables = {VARIABLE: track, "PATH": f"{programs}{os.pathsep}${{PATH}}"}
+    text = json.dumps({**spec, "argv": command, "env": variables}, indent=1)
+    file = folder / "kernel.json"
+    try:
+        if not file.exists() or file.read_text() != text:  # a class may only read the prefix
+            folder.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+    except OSError as error:
+        raise UsageError(f"Cannot add the kernel: {error}. Try --prefix ~/.local.") from None
