@@ -18,6 +18,7 @@ dependencies:
   - pybind11=2.13.6
   - cmake=3.31
   - make
+  - setuptools # builds kp
 
   # The kernel, the helper and the tests
   - ipykernel
