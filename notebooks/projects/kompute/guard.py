@@ -14,7 +14,7 @@ from tensortrail import UsageError
 _managers = []
 _manager_of = weakref.WeakKeyDictionary()  # of a tensor
 _views = weakref.WeakKeyDictionary()  # of a tensor or a manager: its live arrays, by id
-_needs = weakref.WeakKeyDictionary()  # of an operation or a sequence: its tensors and algorithms
+_needs = weakref.WeakKeyDictionary()  # the tensors and algorithms that an object uses
 
 
 def install(before_opening):
@@ -51,7 +51,9 @@ def install(before_opening):
     @_around(kp.Manager, "algorithm")
     def algorithm(real, self, tensors, *args, **kwargs):
         _require_alive(tensors)
-        return real(self, tensors, *args, **kwargs)
+        made = real(self, tensors, *args, **kwargs)
+        _needs[made] = list(tensors)  # so that get_tensors() returns the objects that we know
+        return made
 
     @_around(kp.OpTensorSyncDevice, "__init__")
     @_around(kp.OpTensorSyncLocal, "__init__")
