@@ -1,4 +1,4 @@
-# The ITEX track. It has no torch.
+# The ITEX track. It has no torch. ITEX needs TensorFlow 2.15, which needs Python 3.11 and NumPy 1.
 name: tensortrail-itex
 channels:
   - conda-forge
@@ -15,7 +15,7 @@ dependencies:
   # The kernel, the helper and the tests
   - ipykernel
   - nbclient
-  - matplotlib-base
+  - matplotlib-base=3.11
   - pillow=12
   - executing
   - platformdirs
