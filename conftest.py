@@ -3,21 +3,24 @@ import shlex
 
 import pytest
 
-from tensortrail.course import tracks
-from tensortrail.cpp import build
+from tensortrail.course import tracks, warm
 
 # Tests run two at a time, and an idle OpenMP thread that spins would starve the other's.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """In a track's environment, test that track, and whatever its `also.txt` names."""
-    if (track := tracks.current()) and config.args_source != config.ArgsSource.ARGS:
+    """With no path given, test what the launcher has set this environment up for."""
+    if config.args_source == config.ArgsSource.ARGS:
+        return
+    if track := tracks.current():
         own = config.rootpath / "tests" / "tracks" / track
         also = (own / "also.txt").read_text() if (own / "also.txt").exists() else ""
         paths = [f"notebooks/tracks/{track}", "tests/test_lessons.py", own]
         paths += shlex.split(also, comments=True)
         config.args = [str(config.rootpath / path) for path in paths]
+    elif os.environ.get("TENSORTRAIL_EXTRAS"):
+        config.args = [*map(str, config.rootpath.glob("tests/delivery/test_*.py")), *config.args]
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -25,7 +28,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if not hasattr(session.config, "workerinput") and not session.config.option.collectonly:
         capture = session.config.pluginmanager.getplugin("capturemanager")
         with capture.global_and_fixture_disabled():
-            build.prepare()
+            warm.compile_headers()
 
 
 @pytest.hookimpl(tryfirst=True)

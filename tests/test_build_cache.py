@@ -1,5 +1,6 @@
 """A cell never runs stale code, and a build leaves nothing behind."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -134,6 +135,32 @@ def test_processes_that_want_the_same_entry_cause_one_build(empty_cache):
     outputs = [process.communicate()[0].split() for process in [builder("1") for _ in range(6)]]
     assert sum(b"building" in output for output in outputs) == 1
     assert len({output[-1] for output in outputs}) == 1
+
+
+def test_thirty_processes_that_want_the_same_cell_cause_one_build(empty_cache, tmp_path):
+    toolchain.current()  # so that the forked processes need not each import torch
+    cell = "int main() { return 30; }"
+    context = multiprocessing.get_context("fork")
+    together, compilations = context.Barrier(30), context.Value("i", 0)
+    real = toolchain.Toolchain.call
+
+    def counted(tools, arguments, *more):
+        with compilations.get_lock():
+            compilations.value += any(word.endswith("source.cpp") for word in arguments)
+        return real(tools, arguments, *more)
+
+    def learner():
+        toolchain.Toolchain.call = counted
+        together.wait()
+        os._exit(subprocess.run([build.program(cell, cell).path]).returncode)
+
+    processes = [context.Process(target=learner) for _ in range(30)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [30] * 30
+    assert compilations.value == 1
 
 
 def test_the_least_recently_used_entries_go_at_the_limit(empty_cache, monkeypatch):

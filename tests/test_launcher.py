@@ -116,3 +116,55 @@ def test_xpu_explains_a_failed_install_and_tries_again(clone, variables, words):
 
 def test_system_and_xpu_exclude_each_other(clone):
     assert "choose one" in clone.lab("--system", "--xpu").stderr
+
+
+@pytest.fixture
+def with_tracks(clone):
+    """Two tracks, and environments whose Python says where it is and what it was asked."""
+    for name in ("one", "two"):
+        (clone.root / "notebooks/tracks" / name).mkdir(parents=True)
+        (clone.root / "notebooks/tracks" / name / "environment.yml").write_text(name)
+    (clone.root / "classroom").mkdir()
+    (clone.root / "classroom/extras.yml").touch()
+    python = 'echo "$(basename "${0%%/bin/python}") [$TENSORTRAIL_TRACK] $2 $3 $4 $5"'
+    script = CONDA.replace("'#!/bin/sh\\n'", f"'#!/bin/sh\\n{python}\\n'")
+    fail = 'case "$6" in */${BROKEN:-none}/*) echo no such package; exit 1;; esac\nexit '
+    clone.add_program("micromamba", script.replace("exit ", fail))
+    return clone
+
+
+def test_a_track_gets_its_own_environment_and_a_kernel_in_the_cores_jupyter(with_tracks):
+    lines = with_tracks.lab("--track", "two").stdout.splitlines()
+    assert lines[0] == "track-two [two] tensortrail track two --prefix"
+    assert lines[-1].startswith("conda [] tensortrail start")
+    assert with_tracks.installs() == ["create", "create"]
+
+
+def test_all_goes_on_past_a_track_that_cannot_be_installed_and_then_fails(with_tracks):
+    result = with_tracks.lab("test", "--all", BROKEN="one")
+    assert [line.split(" pytest")[0] for line in result.stdout.splitlines()] == [
+        "conda []",
+        "track-two [two]",
+    ]
+    assert "no such package" in result.stderr and "could not install the one track" in result.stderr
+    assert result.returncode == 1 and result.stderr.endswith("failed: one\n")
+
+
+def test_a_failed_second_step_is_tried_again(with_tracks):
+    step = with_tracks.root / "notebooks/tracks/one/after-install.sh"
+    step.write_text('exit "$STEP"')
+    assert with_tracks.lab("run", "--track=one", "true", STEP="3").returncode == 3
+    assert with_tracks.lab("run", "--track=one", "true", STEP="0").returncode == 0
+    assert with_tracks.installs() == ["create", "create"]
+
+
+@pytest.mark.parametrize("name", [["tow"], [""], [], ["../one"]])
+def test_an_unknown_track_lists_the_real_ones(with_tracks, name):
+    result = with_tracks.lab("test", "--track", *name)
+    assert result.returncode == 1 and "one two" in result.stderr and not with_tracks.installs()
+
+
+def test_a_track_without_conda_fails_with_the_reason(with_tracks):
+    (with_tracks.home / "bin" / "micromamba").unlink()
+    result = with_tracks.lab("test", "--all")
+    assert result.returncode == 1 and "--system" in result.stderr

@@ -1,13 +1,16 @@
 """tensortrail start never loses a learner's work."""
 
 import hashlib
+import itertools
 import json
+import os
+import signal
 
 import nbformat
 import pytest
 
 from tensortrail import UsageError, cli, folders
-from tensortrail.course import edition, workspace
+from tensortrail.course import edition, projects, workspace
 
 
 @pytest.fixture
@@ -25,7 +28,9 @@ def test_start_writes_every_lesson_and_a_second_start_keeps_edits(tmp_path):
     folder = tmp_path / "mes leçons"
     assert cli.main(["start", str(folder), "--no-lab"]) == 0
     for lesson in folders.lessons():
-        nbformat.validate(nbformat.read(folder / lesson.name, as_version=4))
+        nbformat.validate(
+            nbformat.read(folder / lesson.relative_to(folders.notebooks()), as_version=4)
+        )
     edited = folder / folders.lessons()[0].name
     edited.write_text("mine")
     assert cli.main(["start", str(folder), "--no-lab"]) == 0
@@ -74,3 +79,67 @@ def test_start_refuses_a_file_and_the_solved_course(tmp_path, capsys):
     assert cli.main(["start", str(tmp_path / "file"), "--no-lab"]) == 1
     assert cli.main(["start", str(folders.notebooks()), "--no-lab"]) == 1
     assert "solved course" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("writes_before_the_kill", range(4))
+def test_a_killed_update_is_finished_by_the_next_even_of_a_later_course(
+    tmp_path, course, monkeypatch, writes_before_the_kill
+):
+    course["c.ipynb"] = b"c1"
+    workspace.hand_out(tmp_path)
+    (tmp_path / "b.ipynb").write_bytes(b"edited")
+    course.update({"a.ipynb": b"a2", "b.ipynb": b"b2", "c.ipynb": b"c2"})
+    if (pid := os.fork()) == 0:
+        turns, replace = itertools.count(), os.replace
+
+        def die_in_time(*paths):
+            if next(turns) == writes_before_the_kill:
+                os.kill(os.getpid(), signal.SIGKILL)
+            replace(*paths)
+
+        monkeypatch.setattr(os, "replace", die_in_time)
+        try:
+            workspace.hand_out(tmp_path)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
+    assert contents(tmp_path)["a.ipynb"] in (b"a1", b"a2")
+
+    course.update({"a.ipynb": b"a3", "b.ipynb": b"b3", "c.ipynb": b"c3"})
+    assert workspace.hand_out(tmp_path).kept == ["b.ipynb"]
+    assert contents(tmp_path) == {"a.ipynb": b"a3", "b.ipynb": b"edited", "c.ipynb": b"c3"}
+
+
+def test_each_lesson_gets_its_projects_beside_it():
+    names = dict(edition.files())
+    assert "tracks/sycl/projects/sycl_pipeline/main.cpp" in names
+    assert "projects/heat/main.cpp" in names and "projects/sycl_pipeline/main.cpp" not in names
+    for file in projects.files():
+        assert any(
+            name.endswith(file.relative_to(folders.notebooks()).as_posix()) for name in names
+        )
+
+
+@pytest.mark.parametrize(
+    "name", ["8", "08", "08_A_CMake_Application", "w/08_a_cmake_application.ipynb"]
+)
+def test_reset_restores_one_lesson_and_keeps_every_old_copy(tmp_path, name):
+    workspace.hand_out(tmp_path)
+    lesson, source = "08_a_cmake_application.ipynb", "projects/smooth/main.cpp"
+    fresh = dict(edition.files())
+    (tmp_path / "00_start_here.ipynb").write_text("other work")
+    for turn in ("1", "2"):
+        for file in (lesson, source):
+            (tmp_path / file).write_text(turn)
+        assert cli.main(["reset", name, str(tmp_path)]) == 0
+    for file in (lesson, source):
+        assert (tmp_path / file).read_bytes() == fresh[file]
+        assert [(tmp_path / "previous" / turn / file).read_text() for turn in "12"] == ["1", "2"]
+    assert workspace.hand_out(tmp_path).kept == ["00_start_here.ipynb"]
+
+
+def test_reset_refuses_an_unknown_lesson_and_a_folder_that_is_no_workspace(tmp_path, capsys):
+    assert cli.main(["reset", "99", str(tmp_path)]) == 1
+    assert cli.main(["reset", "sycl/01", str(tmp_path)]) == 1
+    first, second = capsys.readouterr().err.splitlines()
+    assert "no lesson '99'" in first and "not a workspace" in second and not contents(tmp_path)

@@ -5,12 +5,12 @@ import dataclasses
 import json
 import os
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import assets, doctor, folders
-from .course import tracks
-from .cpp import build
+from . import doctor, folders
+from .course import progress, refresh, reports, tracks, warm, workspace
 from .errors import SetupError, TensorTrailError, UsageError
 
 
@@ -39,19 +39,26 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("folder", nargs="?", type=Path, default=Path("work"), metavar="DIR")
     start.add_argument("--no-lab", action="store_true", help="only write the lessons")
     command(_doctor, "doctor").add_argument("--json", action="store_true")
+    warming = command(_warm, "warm")
+    warming.add_argument("lessons", nargs="*", metavar="LESSON", help="only these")
+    warming.add_argument("--quick", action="store_true", help="only the headers and the weights")
+    reset = command(_reset, "reset")
+    reset.add_argument("lesson", metavar="LESSON", help="such as 04 or sycl/01")
+    reset.add_argument("folder", nargs="?", type=Path, metavar="DIR")
+    report = command(_progress, "progress")
+    report.add_argument("folders", nargs="*", type=Path, metavar="DIR")
+    report.add_argument("--csv", action="store_true")
     track = command(_track, "track")
     track.add_argument("name", metavar="NAME")
     track.add_argument("--prefix", type=Path, default=Path(sys.prefix), help="where Jupyter is")
-    refresh = command(_refresh, "refresh")
-    refresh.add_argument("lessons", nargs="*", type=Path, metavar="NOTEBOOK")
-    refresh.add_argument("--timings", action="store_true", help="store new timings too")
+    again = command(_refresh, "refresh")
+    again.add_argument("lessons", nargs="*", type=Path, metavar="NOTEBOOK")
+    again.add_argument("--timings", action="store_true", help="store new timings too")
     return parser
 
 
 def _start(options: argparse.Namespace) -> None:
     """Write the learner edition, never over your changes, and open JupyterLab."""
-    from .course import workspace
-
     folder = options.folder.expanduser().resolve()
     if folder.is_relative_to(folders.notebooks()):
         raise UsageError(f"{folder} holds the solved course. Choose another folder.")
@@ -59,7 +66,7 @@ def _start(options: argparse.Namespace) -> None:
     print(f"{folder}: wrote {len(changes.written)} files, kept {len(changes.kept)} of yours.")
     if options.no_lab:
         return
-    for prepare in (build.prepare, _fetch_weights):
+    for prepare in (warm.compile_headers, warm.fetch_weights):
         try:
             prepare()
         except SetupError as error:  # the other lessons still work
@@ -73,10 +80,52 @@ def _start(options: argparse.Namespace) -> None:
     os.execv(sys.executable, [*lab, f"--ServerApp.root_dir={folder}"])
 
 
-def _fetch_weights() -> None:
-    if not assets.stored_weights():
-        print("Downloading ResNet-50's weights, once only (100 MB)", file=sys.stderr)
-        assets.weights_file()
+def _warm(options: argparse.Namespace) -> int:
+    """Download and build all that this environment's lessons need, so that they run offline."""
+    lessons = [tracks.find_lesson(name) for name in options.lessons] or tracks.lessons_here()
+    if strays := [lesson for lesson in lessons if lesson not in tracks.lessons_here()]:
+        flag = f"--track {track} " if (track := tracks.of(strays[0])) else ""
+        raise UsageError(f"{strays[0].name} needs `./lab run {flag}tensortrail warm`.")
+    warm.compile_headers()
+    warm.fetch_weights()
+    failed = []
+    for lesson in [] if options.quick else lessons:
+        began = time.monotonic()
+        try:
+            warm.run_lesson(lesson)
+            print(f"{lesson.name}: ran in {time.monotonic() - began:.0f} s", flush=True)
+        except TensorTrailError as error:
+            print(f"{lesson.name}: FAILED\n{error}", file=sys.stderr)
+            failed.append(lesson.name)
+    print(f"Not ready: {', '.join(failed)}" if failed else f"Ready, in {folders.cache()}")
+    return 1 if failed else 0
+
+
+def _reset(options: argparse.Namespace) -> None:
+    """Restore one lesson, and keep your copy of it."""
+    lesson = tracks.find_lesson(options.lesson)
+    copies = workspace.reset(options.folder or _own_workspace(), lesson)
+    print(f"{lesson.name} is as it was handed out. If it is open, close it without saving.")
+    for copy in copies:
+        print(f"Your version is now {copy}")
+
+
+def _progress(options: argparse.Namespace) -> None:
+    """Show which exercises are solved: for one workspace, or as a table for a class."""
+    learners = progress.read(options.folders or [_own_workspace()])
+    for learner in learners:
+        for sentence in learner.unread:
+            print(f"tensortrail: {reports.printable(sentence)}", file=sys.stderr)
+    if options.csv:
+        print(reports.as_csv(learners, progress.exercises()), end="")
+    elif len(learners) == 1:
+        print(reports.for_learner(learners[0], progress.exercises()))
+    else:
+        print(reports.for_class(learners, progress.exercises()))
+
+
+def _own_workspace() -> Path:
+    return Path() if Path(workspace.MANIFEST).exists() else Path("work")
 
 
 def _doctor(options: argparse.Namespace) -> int:
@@ -101,10 +150,9 @@ def _track(options: argparse.Namespace) -> None:
 
 def _refresh(options: argparse.Namespace) -> None:
     """For authors: re-execute solved lessons, and store their outputs."""
-    from .course.refresh import refresh
-
     if missing := [lesson for lesson in options.lessons if not lesson.is_file()]:
         raise UsageError(f"There is no notebook {missing[0]}.")
-    build.prepare()
+    warm.compile_headers()
     for lesson in options.lessons or tracks.lessons_here():
-        print(f"{lesson.name}: {'updated' if refresh(lesson, options.timings) else 'unchanged'}")
+        changed = refresh.refresh(lesson, options.timings)
+        print(f"{lesson.name}: {'updated' if changed else 'unchanged'}")

@@ -32,37 +32,47 @@ def write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
 
 
 def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
-    handed_out = _read_manifest(manifest)
-    changes = Changes()
+    handed_out, pending = _read_manifest(manifest)
+    changes, due = Changes(), {}
     for name, content in files:
         path = manifest.parent / name
         present = _digest(path.read_bytes()) if path.exists() else None
-        if present != _digest(content):
-            if present not in (None, handed_out.get(name)):
-                changes.kept.append(name)
-                continue
-            _write_whole(path, content)
-            changes.written.append(name)
-        # Also when it was already current: a run that was killed may not have recorded it.
-        handed_out[name] = _digest(content)
-    text = json.dumps({"format": FORMAT, "files": handed_out}, indent=1, sort_keys=True)
-    _write_whole(manifest, f"{text}\n".encode())
+        if present and present in (_digest(content), pending.get(name)):
+            handed_out[name] = present
+        if present not in (None, handed_out.get(name)):
+            changes.kept.append(name)
+        elif present != _digest(content):
+            due[name] = content
+        pending.pop(name, None)
+    # Announced first, so that after a kill either version of a file is known to be untouched.
+    digests = {name: _digest(content) for name, content in due.items()}
+    if due:
+        _write_manifest(manifest, handed_out, pending | digests)
+    for name, content in due.items():
+        _write_whole(manifest.parent / name, content)
+        changes.written.append(name)
+    _write_manifest(manifest, handed_out | digests, pending)
     return changes
 
 
-def _read_manifest(path: Path) -> dict[str, str]:
+def _read_manifest(path: Path) -> tuple[dict[str, str], dict[str, str]]:
     if not path.exists():
-        return {}
+        return {}, {}
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] <= FORMAT:
-            return dict(manifest["files"])
+            return dict(manifest["files"]), dict(manifest.get("pending", {}))
     except (ValueError, KeyError, TypeError):
         raise UsageError(
             f"{path} is damaged. Delete it and start again: every file that differs from the "
             "course's is then kept as yours."
         ) from None
     raise UsageError(f"{path.parent} was written by a newer Tensor Trail. Update this one.")
+
+
+def _write_manifest(path: Path, files: dict[str, str], pending: dict[str, str]) -> None:
+    manifest = {"format": FORMAT, "files": files} | ({"pending": pending} if pending else {})
+    _write_whole(path, f"{json.dumps(manifest, indent=1, sort_keys=True)}\n".encode())
 
 
 def _write_whole(path: Path, content: bytes) -> None:

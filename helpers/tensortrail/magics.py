@@ -24,7 +24,7 @@ def register(shell: Any) -> None:
 def cpp(shell: Any, line: str, cell: str) -> None:
     """Build the cell as a C++ program, and run it in a child process.
 
-    %%cpp [--in NAME]... [--out NAME]... [--args "..."] [--flags "..."] [--sanitize]
+    %%cpp [--in NAME]... [--out NAME]... [--args "..."] [--flags "..."] [--sanitize | --sycl]
           [--timeout SECONDS] [--save DIR] [--expect compile-error|failure [--match TEXT]]
 
     The cell is a whole program, or bare statements, which get <torch/torch.h> and a main().
@@ -57,7 +57,7 @@ def cpp(shell: Any, line: str, cell: str) -> None:
 def cpp_module(shell: Any, line: str, cell: str) -> None:
     """Build the cell as a pybind11 module, and bind it to NAME.
 
-    %%cpp_module NAME [--flags "..."] [--expect compile-error|failure [--match TEXT]]
+    %%cpp_module NAME [--flags "..."] [--sycl] [--expect compile-error|failure [--match TEXT]]
 
     The cell holds its own PYBIND11_MODULE(TORCH_EXTENSION_NAME, m). It runs inside the kernel.
     """

@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 from typing import NoReturn
 
+from .cpp import sycl
 from .cpp.program import DEFAULT_TIMEOUT
 from .errors import UsageError
 
@@ -17,6 +18,7 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, magic: str) -> None:
         super().__init__(magic, allow_abbrev=False, add_help=False)
         self.add_argument("--flags", type=_words, action="extend", default=[])
+        self.add_argument("--sycl", dest="flags", action="append_const", const=sycl.FLAG)
         self.add_argument("--expect", choices=["compile-error", "failure"])
         self.add_argument("--match", metavar="TEXT")
 
@@ -51,7 +53,10 @@ def for_program(line: str) -> argparse.Namespace:
     parser.add_argument("--save", type=Path, metavar="DIR")
     parser.add_argument("--sanitize", action="store_true")
     parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
-    return parser.parse_line(line)
+    options = parser.parse_line(line)
+    if options.sanitize and sycl.FLAG in options.flags:
+        parser.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
+    return options
 
 
 def for_module(line: str) -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """Derive the learner edition from the solved notebooks."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,19 @@ from . import projects
 
 def files() -> Iterator[tuple[str, bytes]]:
     """Every file that a learner is handed, by its path in the workspace."""
+    yield from {name: data for each in folders.lessons() for name, data in files_of(each)}.items()
+
+
+def files_of(lesson: Path) -> Iterator[tuple[str, bytes]]:
+    """One lesson, and beside it the projects that it uses."""
     root = folders.notebooks()
-    for lesson in folders.lessons():
-        text = nbformat.writes(for_learner(lesson)) + "\n"
-        yield lesson.relative_to(root).as_posix(), text.encode()
+    place, notebook = lesson.relative_to(root), for_learner(lesson)
+    yield place.as_posix(), (nbformat.writes(notebook) + "\n").encode()
+    code = "\n".join(cell.source for cell in notebook.cells)
+    used = set(re.findall(r'(?:project\("|projects/)(\w+)', code))
     for file in projects.files():
-        yield file.relative_to(root).as_posix(), file.read_bytes()
+        if (name := file.relative_to(root)).parts[1] in used:
+            yield (place.parent / name).as_posix(), file.read_bytes()
 
 
 def for_learner(lesson: Path) -> Any:

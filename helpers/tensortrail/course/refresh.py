@@ -10,6 +10,7 @@ from typing import Any
 
 import nbclient
 import nbformat
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from ..errors import TensorTrailError
 from . import tracks
@@ -27,7 +28,7 @@ def execute(notebook: Any, **variables: str) -> None:
     with tempfile.TemporaryDirectory(prefix="tensortrail-") as folder:
         try:
             client.execute(cwd=folder, env={**os.environ, **variables})
-        except nbclient.exceptions.CellExecutionError as error:
+        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise TensorTrailError(re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
 
 

@@ -31,6 +31,17 @@ def lessons_here() -> list[Path]:
     return [lesson for lesson in folders.lessons() if of(lesson) == current()]
 
 
+def find_lesson(name: str) -> Path:
+    """The lesson that `4`, `04`, `04_reshaping.ipynb` or `sycl/01` means."""
+    given = Path(name.lower())
+    track = given.parent.name if given.parent.name in names() else ""
+    for lesson in folders.lessons():
+        spellings = (lesson.name, lesson.stem, lesson.name[:2])
+        if given.name.zfill(2) in spellings and (of(lesson) == track or given.name == lesson.name):
+            return lesson
+    raise UsageError(f"There is no lesson {name!r}. Name one by its number, as in 04 or sycl/01.")
+
+
 def kernelspec(track: str) -> dict[str, str]:
     if not track:
         return {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import SetupError
-from . import cache, diagnostics, source, toolchain, units
+from . import cache, diagnostics, source, sycl, toolchain, units
 from .toolchain import SUPPORT, Toolchain
 
 _MODULE = "module.so"
@@ -33,7 +33,7 @@ def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[s
 
     `backend` has the linker flags of a device that torch does not ship.
     """
-    tools = toolchain.current()
+    tools = _tools_for(flags)
     flags = join_values(flags)
     link = [str(_support_object(tools, "program.cpp", flags))]
     if may_use_torch(text, flags):
@@ -42,7 +42,7 @@ def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[s
 
 
 def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
-    tools = toolchain.current()
+    tools = _tools_for(flags)
     if not tools.torch.compile_flags:
         raise SetupError("%%cpp_module needs torch or pybind11, and this environment has neither.")
     flags = join_values(flags)
@@ -75,16 +75,24 @@ def library(file: Path) -> Built:
 def may_use_torch(text: str, flags: Sequence[str]) -> bool:
     """Loading LibTorch is most of a program's run, so plain C++ goes without."""
     brings_code = any(re.match("[^-]|-l|-include", flag) for flag in flags)
+    if sycl.FLAG in flags:
+        text = text.replace(f"<{sycl.HEADER}>", "<sycl>")
     return brings_code or not source.includes_only_standard_headers(text)
 
 
-def prepare() -> None:
+def prepare(with_sycl: bool = False) -> None:
     """Do every one-time build that cells share."""
     tools = toolchain.current()
     units.prepare(tools)
+    if with_sycl:
+        sycl.prepare(toolchain.for_sycl())
     _support_object(tools, "program.cpp", [])
     if tools.torch.compile_flags:
         _support_object(tools, "module.cpp", [])
+
+
+def _tools_for(flags: Sequence[str]) -> Toolchain:
+    return toolchain.for_sycl() if sycl.FLAG in flags else toolchain.current()
 
 
 def _build(
@@ -99,7 +107,8 @@ def _build(
     is_module = output == _MODULE
     # In a module, <torch/torch.h> also brings in <torch/extension.h>.
     as_read = text.replace(f"<{units.TORCH}>", f"<{units.EXTENSION}>") if is_module else text
-    unit = units.choose(tools, as_read, flags)
+    choose = sycl.choose if sycl.FLAG in flags else units.choose
+    unit = choose(tools, as_read, [flag for flag in flags if flag != sycl.FLAG])
     if unit and unit.link_flags and not is_module:
         unit = None
 
@@ -107,8 +116,10 @@ def _build(
         arguments = [*tools.compile_flags, *compile_flags, "-iquote", "."]
         if unit:
             arguments += unit.compile_flags
-            if is_module:  # the unit was built without our wrapper of this header
+            if is_module and sycl.FLAG not in flags:  # the unit lacks our wrapper of this header
                 arguments += ["-include", "torch/library.h"]
+            elif is_module and units.TORCH in unit.headers:
+                arguments += ["-Xarch_host", "-includetorch/library.h"]
         arguments += [str(folder / "source.cpp"), *tools.linker_flags, *flags]
         arguments += [*(unit.link_flags if unit else []), *link_flags]
         return tools.call([*arguments, "-o", str(folder / output)], folder)
@@ -116,7 +127,7 @@ def _build(
     def recipe(folder: Path) -> list[str]:
         (folder / "source.cpp").write_text(text, encoding="utf-8")
         result = attempt(folder, unit)
-        if unit and not result.succeeded and diagnostics.blames_the_shortcut(result.log):
+        if unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
             result = attempt(folder, None)
         if not result.succeeded or not os.access(folder / output, os.X_OK):
             raise diagnostics.compile_error(result.log, cell)

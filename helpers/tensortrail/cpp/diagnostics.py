@@ -50,10 +50,14 @@ def warnings(log: str, cell: str) -> str:
     return "".join(dict.fromkeys(described))
 
 
-def blames_the_shortcut(log: str) -> bool:
+def blames_the_shortcut(log: str, succeeded: bool) -> bool:
     """Whether a build on precompiled headers may have failed only because of them."""
+    if re.search("Undefined function|cannot call an undefined function", log):  # see sycl.py
+        return True
+    if succeeded:
+        return False
     errors = _diagnostics(log, "error")
-    if not errors or "PLEASE submit a bug report" in log:
+    if not errors or "submit a bug report" in log:
         return True
     text = errors[0].found["message"]
     return bool(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..errors import CompileError, RunError, UsageError
-from . import build, child, remedies, sanitizer, source, toolchain, transfer, units
+from . import build, child, remedies, sanitizer, source, sycl, toolchain, transfer, units
 
 OUTPUT_LIMIT = 1 << 20
 DEFAULT_TIMEOUT = 120.0
@@ -39,6 +39,9 @@ class Program:
                 )
             return source.whole(self.cell)
         headers = [units.TORCH, "iostream"] if toolchain.has_torch() else ["iostream"]
+        if sycl.FLAG in self.flags:
+            # torch's headers are most of a SYCL build, even compiled, so only a user gets them.
+            headers = [sycl.HEADER, *(headers if self._needs_torch() else ["iostream"])]
         # Ahead of our own header, which would end the run of includes that a unit can replace.
         headers += [name for name in source.leading_headers(self.cell) if name == units.SCRIPT]
         return source.wrap_in_main(
@@ -47,6 +50,9 @@ class Program:
             transfer.reading_lines(list(self.inputs)),
             transfer.writing_lines(self.outputs),
         )
+
+    def _needs_torch(self) -> bool:
+        return bool(self.inputs or self.outputs) or source.names_torch(self.cell)
 
     def all_flags(self) -> list[str]:
         return [*sanitizer.FLAGS * self.sanitize, *self.flags]

@@ -39,13 +39,13 @@ def includes_only_standard_headers(text: str) -> bool:
 
 
 def leading_headers(text: str) -> list[str]:
-    """The standard and torch headers included before anything that could alter their meaning."""
+    """The standard, torch and SYCL headers included before anything that could alter them."""
     headers = []
     for line in _code_only(text).splitlines():
         if not line.strip() or line.startswith("#line"):
             continue
         named = _SYSTEM_INCLUDE.match(line)
-        if not named or not (is_standard(named[1]) or re.match("(torch|ATen|c10)/", named[1])):
+        if not named or not (is_standard(named[1]) or re.match("(torch|ATen|c10|sycl)/", named[1])):
             break
         headers.append(named[1])
     return headers
@@ -57,6 +57,10 @@ def has_main(cell: str) -> bool:
         return True
     # Counting braces would misread #if branches, and a program whose braces are the error.
     return bool(re.search(r"\b(?:int|auto|void|signed|int32_t)\s*\(?\s*\bmain\s*\)?\s*\(", code))
+
+
+def names_torch(cell: str) -> bool:
+    return bool(re.search(r"\b(torch|at|c10)\s*(::|;)|\bTORCH_", _code_only(cell)))
 
 
 def whole(cell: str) -> str:

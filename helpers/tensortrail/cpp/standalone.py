@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import handout
 from ..errors import UsageError
-from . import build, source, toolchain, transfer
+from . import build, source, sycl, toolchain, transfer
 from .program import Program
 
 _MANIFEST = ".saved-cell.json"
@@ -19,7 +19,6 @@ project(cell CXX)
 set(CMAKE_CXX_STANDARD {standard})
 add_executable(app main.cpp defaults.cpp)
 target_include_directories(app PRIVATE .)
-set_property(SOURCE defaults.cpp PROPERTY COMPILE_DEFINITIONS "HERE=\\"${{CMAKE_SOURCE_DIR}}\\"")
 """
 _CMAKE_TORCH = """
 find_package(Torch REQUIRED)
@@ -27,13 +26,21 @@ string(APPEND CMAKE_CXX_FLAGS " ${TORCH_CXX_FLAGS}")
 # A GPU backend is never called by name, so --as-needed would drop it.
 target_link_libraries(app PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> ${TORCH_LIBRARIES})
 """
+_CMAKE_ICPX = 'set(CMAKE_CXX_COMPILER icpx CACHE STRING "A SYCL compiler")\n'
+_CMAKE_SYCL = """
+target_compile_options(app PRIVATE -fp-model=precise)
+get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
+target_link_options(app PRIVATE "LINKER:-rpath,${compilers}/../lib")  # SYCL's runtime
+"""
 _DEFAULTS = f"""\
 // The variables that the notebook gave this program, unless you set them yourself.
 #include <cstdlib>
+#include <string>
 
 __attribute__((constructor(101))) static void set_defaults() {{
   setenv("TENSORTRAIL_DEVICE", "cpu", 0);
-  setenv("{transfer.FOLDER_VARIABLE}", HERE "/tensors", 0);  // for --in and --out
+  const std::string file = __FILE__, tensors = file.substr(0, file.rfind('/') + 1) + "tensors";
+  setenv("{transfer.FOLDER_VARIABLE}", tensors.c_str(), 0);  // for --in and --out
 }}
 """
 _README = """\
@@ -77,6 +84,8 @@ def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
 def _cmake(program: Program, text: str) -> str:
     lines = [_CMAKE_HEAD.format(standard=toolchain.current().torch.standard)]
     flags = build.join_values(program.all_flags())
+    if sycl.FLAG in flags:
+        lines = [lines[0].replace("project(", f"{_CMAKE_ICPX}project("), _CMAKE_SYCL]
     if toolchain.has_torch() and build.may_use_torch(text, flags):
         lines.append(_CMAKE_TORCH)
     for flag in flags:

@@ -20,7 +20,8 @@ SUPPORT = Path(__file__).resolve().parent / "support"
 
 _OLDEST_STANDARD = 20  # header units need it, and every compiler must read a cell alike
 _OLDEST_CLANG_WITH_UNITS = 18
-_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_OLDEST_ICPX_WITH_UNITS = 2025
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "ICPXCFG")
 _REMEDY = (
     "Start with ./lab, which installs one if you have conda or micromamba; or install one "
     "(Debian, Ubuntu: apt install g++); or set TENSORTRAIL_CXX to clang++, icpx or g++."
@@ -43,24 +44,36 @@ class Toolchain:
     version: str
     lld: str | None
     torch: Torch
+    dialect: tuple[str, ...] = ()  # flags that change how every header is read
+
+    @property
+    def is_icpx(self) -> bool:
+        return "oneAPI" in self.version
 
     @property
     def is_clang(self) -> bool:
-        return bool(re.search("clang|oneAPI", self.version))
+        return "clang" in self.version or self.is_icpx
 
     @property
     def has_header_units(self) -> bool:
         # Apple numbers its clang differently, and the unit's object needs lld to trim it.
-        major = re.match(r"(?!Apple).*clang version (\d+)", self.version)
-        return bool(self.lld and major and int(major[1]) >= _OLDEST_CLANG_WITH_UNITS)
+        major = re.match(r"(?!Apple).*(?:clang version|oneAPI.* Compiler) (\d+)", self.version)
+        oldest = _OLDEST_ICPX_WITH_UNITS if self.is_icpx else _OLDEST_CLANG_WITH_UNITS
+        return bool(self.lld and major and int(major[1]) >= oldest)
 
     @property
     def compile_flags(self) -> list[str]:
-        return [f"-std=c++{self.torch.standard}", "-fPIC", *self.torch.compile_flags]
+        # Alone among compilers, icpx optimises and bends floating-point rules by default.
+        ordinary = ["-O0", "-fp-model=precise"] if self.is_icpx else []
+        own = [f"-std=c++{self.torch.standard}", "-fPIC", *ordinary]
+        return [*own, *self.dialect, *self.torch.compile_flags]
 
     @property
     def linker_flags(self) -> list[str]:
-        return ["-fuse-ld=lld", f"--ld-path={self.lld}"] if self.lld and self.is_clang else []
+        flags = ["-fuse-ld=lld", f"--ld-path={self.lld}"] if self.lld and self.is_clang else []
+        if self.is_icpx:  # where its own libraries are, SYCL's among them
+            flags += _run_path(Path(self.compiler).resolve().parents[1] / "lib")
+        return flags
 
     def identity(self) -> list[object]:
         """Everything about the tools that can change what a build produces."""
@@ -100,11 +113,22 @@ class Compilation:
 
 def current() -> Toolchain:
     chosen = os.environ.get("TENSORTRAIL_CXX")
-    compiler = find_program(chosen) if chosen else find_program("clang++", "g++", "c++")
+    compiler = find_program(chosen) if chosen else find_program("clang++", "icpx", "g++", "c++")
     if compiler is None:
         fault = f"TENSORTRAIL_CXX is {chosen!r}, which is not a program." if chosen else None
         raise SetupError(f"{fault or 'No C++ compiler was found.'} {_REMEDY}")
     return _inspect(compiler, cache.stamp(os.path.realpath(compiler)))
+
+
+def for_sycl() -> Toolchain:
+    if (tools := current()).is_icpx:
+        return tools
+    if compiler := find_program("icpx"):
+        return _inspect(compiler, cache.stamp(os.path.realpath(compiler)))
+    raise SetupError(
+        "--sycl needs Intel's compiler, icpx. Run `./lab --track sycl` and choose that track's "
+        "kernel; or, on a cluster, load the oneAPI module before you start."
+    )
 
 
 def find_program(*names: str) -> str | None:
@@ -129,7 +153,8 @@ def _inspect(compiler: str, _stamp: str) -> Toolchain:
         )
     except (OSError, subprocess.SubprocessError) as error:
         raise SetupError(f"The compiler {compiler} does not run ({error}). {_REMEDY}") from None
-    lld = find_program("ld.lld") if sys.platform == "linux" else None
+    bundled = Path(compiler).resolve().parent / "compiler" / "ld.lld"  # icpx has its own
+    lld = find_program(str(bundled), "ld.lld") if sys.platform == "linux" else None
     return Toolchain(compiler, answer.stdout.partition("\n")[0], lld, _torch())
 
 
@@ -162,7 +187,7 @@ def _torch() -> Torch:
     real = (own / f"libtorch_cpu{suffix}").resolve().parent
     link_flags = []
     for place in dict.fromkeys([real, own, *([Path(sycl, "lib")] if sycl else [])]):
-        link_flags += [f"-L{place}", "-Xlinker", "-rpath", "-Xlinker", str(place)]
+        link_flags += [f"-L{place}", *_run_path(place)]
     names = ["torch_cpu", "c10"]
     for backend in ("cuda", "hip", "xpu"):
         if (own / f"libtorch_{backend}{suffix}").exists():
@@ -189,6 +214,10 @@ def always_linked(*libraries: str) -> list[str]:
     if sys.platform == "darwin":
         return list(libraries)
     return ["-Wl,--push-state,--no-as-needed", *libraries, "-Wl,--pop-state"]
+
+
+def _run_path(folder: Path) -> list[str]:
+    return ["-Xlinker", "-rpath", "-Xlinker", str(folder)]
 
 
 def _conda_prefixes() -> list[str]:

@@ -1,6 +1,6 @@
 """Compile torch's headers once, so that a cell does not have to.
 
-clang gets C++20 header units; other compilers get a precompiled header. Either is used only
+clang and icpx get C++20 header units; other compilers get a precompiled header. Either is used only
 where it cannot change what the cell means: the cell starts by including exactly those headers,
 and its flags would not have changed them.
 """
@@ -27,12 +27,13 @@ _PRECOMPILED = [(TORCH, EXTENSION), (TORCH,)]
 _HARMLESS_FLAG = re.compile(
     r"-O[0-3sg]?|-g\w*|-w|-W(?!p,|system).*|-pedantic|-[lL].+|-fsanitize=address|-fno-omit-.*"
 )
-_unbuildable: set[tuple[Toolchain, tuple[str, ...]]] = set()
+_unbuildable: set[object] = set()
 
 
 @dataclass(frozen=True)
 class Unit:
     folder: Path
+    headers: tuple[str, ...]
     compile_flags: list[str]
     link_flags: list[str]
 
@@ -45,19 +46,22 @@ def prepare(toolchain: Toolchain) -> None:
     """Build every unit now, so that no cell has to wait for one."""
     if toolchain.torch.libraries:
         for headers in reversed(_offered(toolchain)):
-            _unit_if_possible(toolchain, headers)
+            if_possible(_unit, toolchain, headers)
 
 
-def choose(toolchain: Toolchain, text: str, flags: Sequence[str]) -> Unit | None:
+def choose(
+    toolchain: Toolchain, text: str, flags: Sequence[str], offered: Sequence[tuple[str, ...]] = ()
+) -> Unit | None:
     """The unit that `text` can be built on, or None if it needs a plain build."""
     included = set(source.leading_headers(text))
     if EXTENSION in included:
         included.add(TORCH)
-    headers = next((unit for unit in _offered(toolchain) if included.issuperset(unit)), None)
+    offered = offered or _offered(toolchain)
+    headers = next((unit for unit in offered if included.issuperset(unit)), None)
     macros = _macros_of_harmless(flags)
     if headers is None or macros is None or not toolchain.torch.libraries:
         return None
-    unit = _unit_if_possible(toolchain, headers)
+    unit = if_possible(_unit, toolchain, headers)
     # A unit silently ignores a macro that would have changed its headers.
     if unit and macros and macros & set((unit.folder / "words").read_text().split()):
         return None
@@ -82,13 +86,15 @@ def _macros_of_harmless(flags: Sequence[str]) -> set[str] | None:
     return macros
 
 
-def _unit_if_possible(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit | None:
-    if (toolchain, headers) in _unbuildable:
+def if_possible(
+    build: Callable[..., Unit], toolchain: Toolchain, headers: tuple[str, ...]
+) -> Unit | None:
+    if (build, toolchain, headers) in _unbuildable:
         return None
     try:
-        return _unit(toolchain, headers)
+        return build(toolchain, headers)
     except _BuildFailed as failure:
-        _unbuildable.add((toolchain, headers))
+        _unbuildable.add((build, toolchain, headers))
         print(f"Cells will build without it, more slowly. Log: {failure}", file=sys.stderr)
         return None
 
@@ -119,7 +125,8 @@ def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
         if with_object:
             split = ["-O1", "-ffunction-sections", "-fdata-sections"]
             steps.append([*base, *split, "-c", f"{folder}/unit.pcm", "-o", f"{folder}/unit.o"])
-        files_read = _compile(toolchain, steps, folder, " and ".join(f"<{h}>" for h in headers))
+        label = " and ".join(f"<{name}>" for name in headers)
+        files_read = compile_once(toolchain, steps, folder, label)
         words = {w for path in files_read for w in re.findall(rb"\w+", Path(path).read_bytes())}
         if parent:
             words.update((parent.folder / "words").read_bytes().split())
@@ -135,10 +142,12 @@ def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
     else:
         own = ["-include", f"{folder}/unit.h"]
     link_flags = [f"{folder}/unit.o", "-Wl,--gc-sections"] if with_object else []
-    return Unit(folder, [*inherited, *own], link_flags)
+    return Unit(folder, headers, [*inherited, *own], link_flags)
 
 
-def _compile(toolchain: Toolchain, steps: list[list[str]], folder: Path, label: str) -> list[str]:
+def compile_once(
+    toolchain: Toolchain, steps: list[list[str]], folder: Path, label: str
+) -> list[str]:
     tick = _progress(f"Compiling {label}, once only (about a minute at most)")
     files_read = []
     try:
@@ -149,7 +158,7 @@ def _compile(toolchain: Toolchain, steps: list[list[str]], folder: Path, label: 
             files_read += [path for path in compilation.files_read if path != "/dev/null"]
     finally:
         print(file=sys.stderr, flush=True)
-    return [path for path in files_read if not path.endswith(".pcm")]
+    return [path for path in files_read if not path.endswith((".pcm", ".pch"))]
 
 
 def _progress(label: str) -> Callable[[], None]:

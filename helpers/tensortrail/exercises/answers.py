@@ -13,7 +13,7 @@ _SOLUTION = re.compile(
     r"^[ \t]*(?:#+|//+) *END SOLUTION *$",
     re.MULTILINE | re.DOTALL,
 )
-_CHECK = re.compile(r"""^check\(\s*["']([^"']+)["']""", re.MULTILINE)
+CHECK = re.compile(r"""^check\(\s*["']([^"']+)["']""", re.MULTILINE)
 
 
 def cells_by_id(notebook: Any) -> dict[str, tuple[Any, Any]]:
@@ -22,7 +22,7 @@ def cells_by_id(notebook: Any) -> dict[str, tuple[Any, Any]]:
     for cell in notebook.cells:
         if TAG in cell.metadata.get("tags", []):
             answer = cell
-        if answer and cell.cell_type == "code" and (call := _CHECK.search(cell.source)):
+        if answer and cell.cell_type == "code" and (call := CHECK.search(cell.source)):
             found[call[1]], answer = (answer, cell), None
     return found
 

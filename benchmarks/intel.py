@@ -1,0 +1,61 @@
+"""Cells under icpx against plain icpx builds: ./lab run --track sycl python benchmarks/intel.py"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from cells import PROGRAM, edited, medians, row, shell
+
+from tensortrail.cpp import build, toolchain
+
+KERNEL = """  sycl::queue queue;
+  float* data = sycl::malloc_shared<float>(8, queue);
+  queue.parallel_for(8, [=](sycl::id<1> i) { data[i] = i + EDIT; }).wait();
+"""
+SYCL_ALONE = f"#include <sycl/sycl.hpp>\nint main() {{\n{KERNEL}  return data[0] < 0;\n}}\n"
+SYCL_AND_TORCH = f"""#include <torch/torch.h>
+#include <sycl/sycl.hpp>
+int main() {{
+{KERNEL}  return torch::from_blob(data, {{8}}).sum().item<float>() < 0;
+}}
+"""
+
+
+def plain_icpx(text: str, flags: list[str]) -> None:
+    tools = toolchain.for_sycl()
+    Path("plain.cpp").write_text(edited(text))
+    libraries = tools.torch.link_flags if "torch" in text else ()
+    command = [tools.compiler, *flags, *tools.compile_flags, "plain.cpp", *tools.linker_flags]
+    subprocess.run([*command, *libraries, "-o", "plain"], check=True)
+    subprocess.run(["./plain"], check=True)
+
+
+def compare(work: str, text: str, target: float) -> bool:
+    flags = ["-fsycl"] * ("sycl" in text)
+    times = medians(
+        lambda: shell.run_cell_magic("cpp", "--sycl" if flags else "", edited(text)),
+        lambda: plain_icpx(text, flags),
+        3,
+    )
+    return row(work, f"plain `{' '.join(['icpx', *flags])}`, and run", times, "s", target, True)
+
+
+def main() -> int:
+    os.environ["TENSORTRAIL_CXX"] = "icpx"
+    shell.run_line_magic("load_ext", "tensortrail")
+    build.prepare(with_sycl=True)
+    print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
+    met = [
+        compare("Edited cell with SYCL and LibTorch", SYCL_AND_TORCH, 4),
+        compare("Edited cell with SYCL alone", SYCL_ALONE, 1),
+        compare("Edited ordinary cell", PROGRAM, 10),
+    ]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        sys.exit(main())

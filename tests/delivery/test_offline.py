@@ -1,0 +1,23 @@
+"""After `tensortrail warm`, lessons need no network. docs/teaching.md runs the same for all."""
+
+import os
+import subprocess
+import sys
+
+from tensortrail import folders
+
+# Between them: the weights, C++ programs, a C++ exercise, and ranks that talk over sockets.
+WARM = [sys.executable, "-m", "tensortrail", "warm", "10", "14"]
+
+
+def test_warmed_lessons_run_with_only_loopback_and_build_nothing(no_network, tmp_path):
+    subprocess.run(WARM, check=True, capture_output=True)
+    newcomer = {
+        "HOME": str(tmp_path),
+        "PATH": os.environ["PATH"],
+        "TENSORTRAIL_SHARED_CACHE": str(folders.cache()),
+    }
+    offline = subprocess.run([*no_network, *WARM], env=newcomer, capture_output=True, text=True)
+    assert offline.returncode == 0, offline.stderr
+    assert offline.stdout.count(": ran in") == 2
+    assert list((tmp_path / ".cache" / "tensortrail").iterdir()) == []

@@ -1,0 +1,64 @@
+"""C++ that only an XPU build of torch compiles is type-checked against torch's XPU headers.
+
+A CPU build ships those headers too, all but one that CMake generates. The course's branches test
+for that one, so an empty copy of it turns them on.
+"""
+
+import re
+
+import nbformat
+import pytest
+
+from tensortrail import folders
+from tensortrail.course import projects
+from tensortrail.cpp import toolchain, units
+from tensortrail.cpp.program import Program
+
+XPU_NAME = re.compile(r"\b((?:c10|at)::xpu::)(\w+)")
+XPU_ONLY = re.compile(r"\b(c10|at|ATen)(::|/)xpu\b|^\s*#\s*(el)?if.*xpu", re.I | re.M)
+
+
+def sources():
+    for lesson in folders.lessons():
+        for cell in nbformat.read(lesson, 4).cells:
+            if cell.cell_type == "code" and cell.source.startswith("%%cpp"):
+                line, _, body = cell.source.partition("\n")
+                text = body if "_module" in line else Program(body).text()
+                yield f"{lesson.stem}-{cell.id}", text, lesson.parent
+    for file in projects.files():
+        if file.suffix in (".h", ".cpp"):
+            yield file.name, file.read_text(), file.parent
+
+
+GUARDED = {name: rest for name, *rest in sources() if XPU_ONLY.search(rest[0])}
+
+
+def type_check(text, folder, scratch):
+    generated = scratch / "c10/xpu/impl/xpu_cmake_macros.h"
+    generated.parent.mkdir(parents=True)
+    generated.touch()
+    (scratch / "branch.cpp").write_text(text)
+    tools = toolchain.for_sycl()
+    unit = units.choose(tools, f"#include <{units.TORCH}>", [])
+    flags = [*tools.compile_flags, *unit.compile_flags, f"-I{scratch}", f"-I{folder}", "-w"]
+    flags += ["-fsyntax-only", "-ferror-limit=0"]
+    return tools.call([*flags, str(scratch / "branch.cpp")], scratch)
+
+
+def test_the_search_finds_both_cells_and_projects():
+    assert "torch_queue.h" in GUARDED and any(name.startswith("09_") for name in GUARDED)
+
+
+@pytest.mark.parametrize("name", GUARDED)
+def test_the_branch_type_checks(name, tmp_path):
+    result = type_check(*GUARDED[name], tmp_path)
+    assert result.succeeded, result.log
+    assert any(path.endswith("c10/xpu/XPUFunctions.h") for path in result.files_read)
+
+
+@pytest.mark.parametrize("name", GUARDED)
+def test_each_xpu_name_in_it_is_caught_when_misspelt(name, tmp_path):
+    text, folder = GUARDED[name]
+    names = {found[2] for found in XPU_NAME.finditer(text)}
+    log = type_check(XPU_NAME.sub(r"\1\2_typo", text), folder, tmp_path).log
+    assert names and names == set(re.findall(r"error: [^'\n]*'(\w+)_typo'", log))

@@ -1,0 +1,96 @@
+"""Build the website from the solved notebooks and docs/, with no network: build.py FOLDER."""
+
+import shutil
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from sphinx.cmd.build import build_main
+
+from tensortrail import folders
+from tensortrail.course import tracks
+from tensortrail.draw import markdown
+from tensortrail.exercises import answers, spec
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent
+FIRST_OF_PART = {
+    "00": "Tensors, in both languages",
+    "06": "Between Python and C++",
+    "09": "Models on devices",
+    "13": "At scale",
+}
+
+
+def folded(title: str, body: str) -> str:
+    return f'<details class="fold"><summary>{title}</summary>\n\n{body}\n\n</details>'
+
+
+def help_for(exercise: spec.Exercise, answer: str) -> Iterator[str]:
+    for number, hint in enumerate(exercise.hints, 1):
+        yield folded(f"Hint {number}", hint)
+    code = markdown.fenced(answers.solved(answer), "cpp" if exercise.cpp else "python")
+    yield folded("Solution", f"{code}\n\n{textwrap.dedent(exercise.reasoning).strip()}")
+
+
+def for_reading(lesson: Path) -> Any:
+    """The lesson with its outputs, but with each answer blank, and its help folded below it."""
+    notebook = nbformat.read(lesson, as_version=4)
+    notebook.metadata.language_info["pygments_lexer"] = "ipython3"
+    pairs = answers.cells_by_id(notebook)
+    for listing in spec.of_lesson(lesson):
+        answer, check = pairs[listing.id]
+        folds = nbformat.v4.new_markdown_cell(
+            "\n\n".join(help_for(listing.exercise, answer.source))
+        )
+        notebook.cells[notebook.cells.index(check)] = folds
+        answer.source, answer.outputs = answers.blanked(answer.source), []
+    for cell in notebook.cells:
+        data = [output.get("data", {}) for output in cell.get("outputs", [])]
+        pictures = [each for each in data if any(kind.startswith("image/") for kind in each)]
+        if pictures:
+            described = "\n".join(picture["text/plain"] for picture in pictures)
+            cell.metadata["mystnb"] = {"image": {"alt": described}}
+    return notebook
+
+
+def contents() -> str:
+    sections: dict[str, list[Path]] = {}
+    part = ""
+    for lesson in folders.lessons():
+        part = "Tracks" if tracks.of(lesson) else FIRST_OF_PART.get(lesson.name[:2], part)
+        sections.setdefault(part, []).append(lesson)
+    sections["Manual"] = sorted(ROOT.glob("docs/*.md"))
+    text = ""
+    for caption, pages in sections.items():
+        names = "".join(f"{page.relative_to(ROOT).as_posix()}\n" for page in pages)
+        text += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{names}```\n"
+    return text
+
+
+def build(destination: Path) -> int:
+    with tempfile.TemporaryDirectory(prefix="tensortrail-") as scratch:
+        pages = Path(scratch, "pages")
+        for folder in ("docs", "classroom"):
+            shutil.copytree(ROOT / folder, pages / folder)
+        for lesson in folders.lessons():
+            page = pages / lesson.relative_to(ROOT)
+            page.parent.mkdir(parents=True, exist_ok=True)
+            nbformat.write(for_reading(lesson), page)
+        home = (ROOT / "README.md").read_text(encoding="utf-8") + contents()
+        (pages / "index.md").write_text(home, encoding="utf-8")
+        # -W: a broken link is a failure.
+        options = ["-q", "-W", "--keep-going", "-c", str(HERE), "-d", f"{scratch}/trees"]
+        status = int(build_main([*options, str(pages), f"{scratch}/site"]))
+        if status == 0:
+            shutil.copytree(f"{scratch}/site", destination, dirs_exist_ok=True)
+            print(f"Open {destination / 'index.html'}")
+        return status
+
+
+if __name__ == "__main__":
+    sys.exit(build(Path(sys.argv[1])))

@@ -1,0 +1,31 @@
+"""Sphinx's settings. build.py gives it the pages."""
+
+from typing import Any
+
+from docutils import nodes
+
+project = html_title = "Tensor Trail"
+author = "The Tensor Trail authors"
+extensions = ["myst_nb"]
+html_theme = "sphinx_book_theme"
+html_theme_options = {"use_download_button": False, "home_page_in_toc": True}
+html_show_copyright = html_copy_source = False
+html_static_path = ["static"]
+html_css_files = ["course.css"]
+
+nb_execution_mode = "off"  # the stored outputs are the tested ones
+nb_render_markdown_format = "myst"
+myst_heading_anchors = 3
+highlight_language = "none"
+# A lexer that stumbles, as on CMake's generator expressions, tries again more leniently.
+suppress_warnings = ["misc.highlighting_failure"]
+
+
+def highlight_cpp_cells(_app: Any, page: nodes.document) -> None:
+    for block in page.findall(nodes.literal_block):
+        if block.astext().startswith("%%cpp"):
+            block["language"] = "cpp"
+
+
+def setup(app: Any) -> None:
+    app.connect("doctree-read", highlight_cpp_cells)
