@@ -1,4 +1,5 @@
 # The core course. ./lab installs this, and then this package.
+# Intel Extension for PyTorch is not here: it needs torch 2.8, and is archived. It is a track.
 # Stored outputs are compared with a run in this environment, so whatever shapes them is pinned.
 name: tensortrail
 channels:

@@ -30,7 +30,8 @@ _CMAKE_ICPX = 'set(CMAKE_CXX_COMPILER icpx CACHE STRING "A SYCL compiler")\n'
 _CMAKE_SYCL = """
 target_compile_options(app PRIVATE -fp-model=precise)
 get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
-target_link_options(app PRIVATE "LINKER:-rpath,${compilers}/../lib")  # SYCL's runtime
+set(runtime "${compilers}/../lib")
+target_link_options(app PRIVATE "LINKER:-rpath,${runtime},-rpath-link,${runtime}")
 """
 _DEFAULTS = f"""\
 // The variables that the notebook gave this program, unless you set them yourself.

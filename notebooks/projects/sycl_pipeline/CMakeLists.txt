@@ -11,7 +11,8 @@ set_source_files_properties(normalise.cpp PROPERTIES COMPILE_OPTIONS -fsycl)
 target_compile_definitions(classify PRIVATE SYCL_DISABLE_FSYCL_SYCLHPP_WARNING)
 target_link_options(classify PRIVATE -fsycl)
 target_link_libraries(classify PRIVATE -Wl,--no-as-needed ${TORCH_LIBRARIES})
-
-get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
-target_link_options(classify PRIVATE "LINKER:-rpath,${compilers}/../lib")  # libsycl.so is there
 # [/build]
+
+# SYCL's runtime is beside the compiler, and with conda so is all that LibTorch needs.
+get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
+target_link_options(classify PRIVATE "LINKER:-rpath,${compilers}/../lib,-rpath-link,${compilers}/../lib")
