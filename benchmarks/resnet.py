@@ -18,7 +18,7 @@ import torch
 import torchvision
 from safetensors.torch import load_file
 
-from tensortrail import device, weights_file
+from tensortrail import device, restore_torchscript, weights_file
 from tensortrail.cpp import build
 
 Timer = Callable[[int], float]  # from a number of calls to the median seconds of one
@@ -32,6 +32,7 @@ def python_rungs(model: Any, x: Any, folder: Path) -> dict[str, Callable[[], Any
     """Also saves what resnet.cpp loads."""
     last = copy.deepcopy(model).to(memory_format=torch.channels_last)
     x_last = x.contiguous(memory_format=torch.channels_last)
+    restore_torchscript()
     traced, traced_last = torch.jit.trace(model, x), torch.jit.trace(last, x_last)
     traced.save(folder / "traced.pt")
     traced_last.save(folder / "last.pt")

@@ -11,7 +11,7 @@ import torch.utils.benchmark
 import torchvision
 from strategies import random_view
 
-from tensortrail import device
+from tensortrail import device, restore_torchscript
 
 torch.ones(1, requires_grad=True).sum().backward()  # sim must cope with coming after this
 SIM = device("sim")
@@ -137,6 +137,7 @@ def test_copies_keep_the_device_and_the_sharing(duplicate):
 
 def test_a_trace_can_be_saved_and_loaded_anywhere():
     model, image = torch.nn.Conv2d(1, 2, 3).to(SIM), torch.randn(1, 1, 4, 4, device=SIM)
+    restore_torchscript()
     traced = torch.jit.trace(model, image)
     for where in (SIM, "cpu"):
         loaded = round_trip(torch.jit.save, torch.jit.load, traced, map_location=where)

@@ -34,7 +34,7 @@ def cell_faults(cell, number):
     shell = r"^\s*(\w+\s*=\s*)?(!|%(?!load_ext |%cpp))|os\.system"
     if re.search(shell, cell.source, re.MULTILINE) and not cell.source.startswith("%%cpp"):
         yield "a shell command or magic can fail silently: use subprocess.run(check=True)"
-    if answers.count_solutions(cell.source) != (answers.TAG in tags):
+    if len(answers.SOLUTION.findall(cell.source)) != (answers.TAG in tags):
         yield "an answer cell has the tag `exercise` and one marked solution"
     for output in cell.outputs:
         data = output.get("data", {})

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tensortrail import UsageError, excerpt, project
+from tensortrail import CPU_TORCH, UsageError, excerpt, project
 
 
 def test_a_project_appears_beside_the_notebook_and_edits_stay(shell):
@@ -31,6 +31,7 @@ def test_an_excerpt_is_the_marked_part_however_the_file_was_saved(shell, capsys,
 
 def test_the_heat_project_builds_and_learns_its_solver(shell):
     prefix = f"-DCMAKE_PREFIX_PATH={torch.utils.cmake_prefix_path};{sys.prefix}"
-    subprocess.run(["cmake", "-S", project("heat"), "-B", "build", prefix], check=True)
+    options = [prefix, f"-DTorch_DIR={CPU_TORCH}"] if torch.version.cuda else [prefix]
+    subprocess.run(["cmake", "-S", project("heat"), "-B", "build", *options], check=True)
     subprocess.run(["cmake", "--build", "build"], check=True)
     assert float(subprocess.check_output(["build/heat"]).split()[-1]) < 0.06

@@ -8,6 +8,7 @@ from typing import Any
 from .assets import open_photo, weights_file
 from .course.projects import excerpt, project
 from .course.tracks import require_track
+from .cpp.toolchain import CPU_TORCH
 from .devices.choose import device
 from .devices.timing import benchmark
 from .draw.picture import show
@@ -15,8 +16,10 @@ from .draw.plots import show_plot
 from .errors import CompileError, RunError, SetupError, TensorTrailError, UsageError
 from .exercises.checking import check
 from .exercises.guidance import hint, solution
+from .torchscript import restore_torchscript
 
 __all__ = [
+    "CPU_TORCH",
     "CompileError",
     "RunError",
     "SetupError",
@@ -30,6 +33,7 @@ __all__ = [
     "open_photo",
     "project",
     "require_track",
+    "restore_torchscript",
     "show",
     "show_plot",
     "solution",

@@ -7,7 +7,10 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from tensortrail import restore_torchscript
 from tensortrail.exercises import Exercise, Mistake, Wrong
+
+restore_torchscript()  # a C++ answer is checked in a process of its own
 
 
 def quietly(function):

@@ -38,6 +38,8 @@ def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[s
     link = [str(_support_object(tools, "program.cpp", flags))]
     if may_use_torch(text, flags):
         link += [*tools.torch.link_flags, *backend]
+        if tools.torch.libraries:  # a compiled model asks for it by name, and has no rpath
+            link += toolchain.always_linked("-ltorch")
     return _build(tools, "cell", text, cell, flags, ["-I", str(SUPPORT / "include")], link)
 
 

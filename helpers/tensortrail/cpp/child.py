@@ -2,13 +2,16 @@
 
 import codecs
 import contextlib
+import faulthandler
 import math
 import os
+import resource
 import selectors
 import signal
 import subprocess
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -83,6 +86,24 @@ def run(
         ending.status = process.wait()
     ending.flooded = pipes.flooded
     return ending
+
+
+def in_fork(work: Callable[[], object], output: int) -> int:
+    """Call `work` in a copy of this process that may crash, and return the copy's status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
+        pid = os.fork()
+    if pid == 0:
+        try:
+            faulthandler.disable()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            work()
+        finally:
+            os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 def describe_signal(number: int) -> str:

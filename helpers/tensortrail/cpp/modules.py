@@ -1,21 +1,17 @@
 """Load built modules into this process, each in place of its earlier versions."""
 
 import ctypes
-import faulthandler
 import importlib.util
-import os
 import re
-import resource
 import signal
 import sys
 import tempfile
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
 from ..errors import RunError
-from . import remedies, toolchain
+from . import child, remedies, toolchain
 from .program import uncaught_exception
 
 _REGISTERS_WHILE_LOADING = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|torch::class_")
@@ -90,19 +86,13 @@ def _rehearse_loading(name: str, path: Path) -> None:
     """Some registrations cannot be deferred, and a clash aborts. Let a copy of us find out."""
     if not _REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()):
         return
-    with tempfile.TemporaryFile() as output, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
-        if (pid := os.fork()) == 0:
-            try:
-                faulthandler.disable()
-                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                os.dup2(output.fileno(), 1)
-                os.dup2(output.fileno(), 2)
-                signal.alarm(10)
-                ctypes.PyDLL(str(path))
-            finally:
-                os._exit(0)
-        if os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGABRT:
+
+    def attempt() -> None:
+        signal.alarm(10)
+        ctypes.PyDLL(str(path))
+
+    with tempfile.TemporaryFile() as output:
+        if child.in_fork(attempt, output.fileno()) == -signal.SIGABRT:
             output.seek(0)
             fault = uncaught_exception(output.read().decode(errors="replace"))
             raise RunError(

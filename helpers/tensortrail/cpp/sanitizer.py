@@ -7,7 +7,8 @@ from pathlib import Path
 from . import diagnostics, toolchain
 from .source import FILE_NAME
 
-FLAGS = ["-fsanitize=address", "-g1", "-fno-omit-frame-pointer"]
+# Older binutils cannot read the lines of clang's DWARF 5.
+FLAGS = ["-fsanitize=address", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer"]
 MISSING = (
     "This cell did not run: the compiler has no AddressSanitizer library "
     "(Debian, Ubuntu: apt install libclang-rt-dev)."

@@ -1,6 +1,7 @@
 """--save: write a cell as a CMake project that builds without this package."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,9 @@ string(APPEND CMAKE_CXX_FLAGS " ${TORCH_CXX_FLAGS}")
 # A GPU backend is never called by name, so --as-needed would drop it.
 target_link_libraries(app PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> ${TORCH_LIBRARIES})
 """
+_CMAKE_CPU_TORCH = """
+# Remove this line to use a CUDA GPU. CMake will then need the CUDA toolkit.
+set(Torch_DIR "${CMAKE_SOURCE_DIR}/cpu_torch")"""
 _CMAKE_ICPX = 'set(CMAKE_CXX_COMPILER icpx CACHE STRING "A SYCL compiler")\n'
 _CMAKE_SYCL = """
 target_compile_options(app PRIVATE -fp-model=precise)
@@ -72,6 +76,11 @@ def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
     yield "defaults.cpp", _DEFAULTS.encode()
     yield "README.md", _README.encode()
     yield "CMakeLists.txt", _cmake(program, text).encode()
+    if _wants_a_needless_toolkit():
+        yield (
+            "cpu_torch/TorchConfig.cmake",
+            (toolchain.CPU_TORCH / "TorchConfig.cmake").read_bytes(),
+        )
     for path in built.local_files():
         yield path.as_posix(), path.read_bytes()
     if program.inputs or program.outputs:
@@ -82,13 +91,19 @@ def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
                 yield f"tensors/{file.name}", file.read_bytes()
 
 
+def _wants_a_needless_toolkit() -> bool:
+    """Whether torch is a CUDA build, as PyPI's is, on a machine with no such GPU."""
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.version.cuda and not torch.cuda.is_available())
+
+
 def _cmake(program: Program, text: str) -> str:
     lines = [_CMAKE_HEAD.format(standard=toolchain.current().torch.standard)]
     flags = build.join_values(program.all_flags())
     if sycl.FLAG in flags:
         lines = [lines[0].replace("project(", f"{_CMAKE_ICPX}project("), _CMAKE_SYCL]
     if toolchain.has_torch() and build.may_use_torch(text, flags):
-        lines.append(_CMAKE_TORCH)
+        lines += [_CMAKE_CPU_TORCH * _wants_a_needless_toolkit(), _CMAKE_TORCH]
     for flag in flags:
         if flag.startswith("-std="):
             lines.append("set_property(TARGET app PROPERTY CXX_STANDARD)\n")

@@ -17,6 +17,7 @@ from ..errors import SetupError
 from . import cache, child
 
 SUPPORT = Path(__file__).resolve().parent / "support"
+CPU_TORCH = SUPPORT / "cpu_torch"  # for CMake's Torch_DIR, where torch wants a CUDA toolkit
 
 _OLDEST_STANDARD = 20  # header units need it, and every compiler must read a cell alike
 _OLDEST_CLANG_WITH_UNITS = 18

@@ -25,7 +25,7 @@ _UNITS = [(TORCH, EXTENSION), (TORCH, SCRIPT), (TORCH,), (SCRIPT,)]
 _PRECOMPILED = [(TORCH, EXTENSION), (TORCH,)]
 
 _HARMLESS_FLAG = re.compile(
-    r"-O[0-3sg]?|-g\w*|-w|-W(?!p,|system).*|-pedantic|-[lL].+|-fsanitize=address|-fno-omit-.*"
+    r"-O[0-3sg]?|-g[\w-]*|-w|-W(?!p,|system).*|-pedantic|-[lL].+|-fsanitize=address|-fno-omit-.*"
 )
 _unbuildable: set[object] = set()
 

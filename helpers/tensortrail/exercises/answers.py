@@ -8,7 +8,7 @@ from .spec import NOT_ATTEMPTED
 
 TAG = "exercise"
 
-_SOLUTION = re.compile(
+SOLUTION = re.compile(
     r"^(?P<indent>[ \t]*)(?P<comment>#+|//+) *BEGIN SOLUTION *\n(?P<code>.*?)"
     r"^[ \t]*(?:#+|//+) *END SOLUTION *$",
     re.MULTILINE | re.DOTALL,
@@ -27,14 +27,10 @@ def cells_by_id(notebook: Any) -> dict[str, tuple[Any, Any]]:
     return found
 
 
-def count_solutions(source: str) -> int:
-    return len(_SOLUTION.findall(source))
-
-
 def with_answer(source: str, code: str) -> str:
     """The cell with `code` in place of the solution."""
     body = textwrap.dedent(code).strip("\n")
-    return _SOLUTION.sub(lambda found: textwrap.indent(body, found["indent"]), source)
+    return SOLUTION.sub(lambda found: textwrap.indent(body, found["indent"]), source)
 
 
 def blanked(source: str) -> str:
@@ -47,4 +43,4 @@ def blanked(source: str) -> str:
 
 
 def solved(source: str) -> str:
-    return _SOLUTION.sub(lambda found: found["code"].rstrip("\n"), source)
+    return SOLUTION.sub(lambda found: found["code"].rstrip("\n"), source)

@@ -1,13 +1,12 @@
 """Judge a C++ answer in another process, where it may crash or hang.
 
-The worker imports torch once and then only forks, so each answer gets a clean process at once.
+The worker does its imports once and then only forks, so each answer gets a clean process at once.
 It computes nothing itself: a thread pool does not survive a fork.
 """
 
 import contextlib
 import os
 import pickle
-import resource
 import signal
 import subprocess
 import sys
@@ -74,19 +73,15 @@ def _fork_and_judge(
         case.write_text(call, encoding="utf-8")
         signal.alarm(seconds)  # by default it kills, even inside a C++ loop
 
-    if (pid := os.fork()) == 0:
+    def attempt() -> None:
         try:
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            for descriptor in (0, 1, 2):
-                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             answer = getattr(modules.load(module, path), function)
             result.write_bytes(pickle.dumps(judge(spec.find(exercise_id), answer, announce)))
         except BaseException:
             result.write_bytes(pickle.dumps(traceback.format_exc()))
-        finally:
-            os._exit(0)
 
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with open(os.devnull, "w") as discarded:
+        status = child.in_fork(attempt, discarded.fileno())
     if status == 0 and result.exists():
         reply: Verdict | str = pickle.loads(result.read_bytes())
         return reply

@@ -1,0 +1,25 @@
+"""Keep the lessons on tracing running, on a torch that has withdrawn its public names."""
+
+import importlib
+
+_HOMES = {
+    "_trace": ["trace"],
+    "_script": ["script"],
+    "_freeze": ["freeze", "optimize_for_inference"],
+    "_serialization": ["save", "load"],
+}
+
+
+def restore_torchscript() -> None:
+    """Put back `torch.jit.trace` and its kin where they are missing, and say so."""
+    import torch
+
+    if hasattr(torch.jit, "trace"):
+        return
+    for home, names in _HOMES.items():
+        for name in names:
+            setattr(torch.jit, name, getattr(importlib.import_module(f"torch.jit.{home}"), name))
+    print(
+        f"torch {torch.__version__} has no torch.jit.trace. For this notebook, it has been put "
+        "back from torch's private modules. In your own code, use torch.export (lesson 11)."
+    )
