@@ -41,7 +41,7 @@ def test_a_lesson_runs_draws_and_gives_feedback(page, serving, free_port, tmp_pa
         page.click(".lm-MenuBar >> text=Run")
         page.click(".lm-Menu >> text=/^Run All Cells$/")
         outputs = page.locator(".jp-OutputArea-output")
-        expect(outputs.filter(has_text=": not attempted")).to_have_count(3, **ANSWERED)
+        expect(outputs.filter(has_text=": not attempted")).to_have_count(4, **ANSWERED)
         expect(page.locator(".jp-InputPrompt", has_text="[*]")).to_have_count(0, **ANSWERED)
         expect(outputs.filter(has_text="CompileError, as expected")).not_to_have_count(0)
         figure = page.locator(".jp-RenderedSVG img").first
