@@ -62,7 +62,7 @@ def outcome(operator, original, where):
     torch.manual_seed(0)
     try:
         results = operator(tensor)
-    except (RuntimeError, IndexError, TypeError):
+    except (RuntimeError, IndexError, TypeError, ValueError):
         return None
 
     def observe(result):

@@ -23,9 +23,11 @@ def in_its_own_group(lesson):
     return pytest.param(lesson, id=lesson.stem, marks=pytest.mark.xdist_group(f"{lesson.stem}-sim"))
 
 
-@pytest.mark.parametrize(
-    "lesson", [in_its_own_group(x) for x in tracks.lessons_here() if calls_device(x)]
-)
+# The tracks' libraries know only the CPU and real GPUs, and their lessons choose between those.
+CORE = [lesson for lesson in folders.lessons() if not tracks.of(lesson)]
+
+
+@pytest.mark.parametrize("lesson", [in_its_own_group(x) for x in CORE if calls_device(x)])
 def test_the_lesson_runs_on_the_practice_device(lesson):
     notebook = nbformat.read(lesson, as_version=4)
     refresh.execute(notebook, TENSORTRAIL_DEVICE="sim")

@@ -25,6 +25,7 @@ def execute(notebook: Any, **variables: str) -> None:
     client = nbclient.NotebookClient(
         notebook, kernel_name="python3", timeout=_CELL_SECONDS, record_timing=False
     )
+    client.extra_arguments = ["--IPKernelApp.log_level=ERROR"]  # or each start warns about TCP
     with tempfile.TemporaryDirectory(prefix="tensortrail-") as folder:
         try:
             client.execute(cwd=folder, env={**os.environ, **variables})

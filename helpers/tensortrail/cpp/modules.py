@@ -109,6 +109,9 @@ def _import(version: _Version, path: Path, others: list[_Version]) -> ModuleType
         module = importlib.util.module_from_spec(spec)
         module.__name__ = version.name
         spec.loader.exec_module(module)
+        for member in vars(module).values():  # pybind11 2 has bound them before the renaming
+            if isinstance(member, type) and member.__module__ == spec.name:
+                member.__module__ = version.name
         return module
 
     try:

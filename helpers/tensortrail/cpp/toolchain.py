@@ -177,6 +177,10 @@ def _torch() -> Torch:
     if sycl:
         includes += cpp_extension.include_paths("xpu")
     compile_flags = [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    # Up to torch 2.8, a module shares torch's types and exceptions only if it names its compiler.
+    for name in ("PYBIND11_COMPILER_TYPE", "PYBIND11_STDLIB", "PYBIND11_BUILD_ABI"):
+        if value := getattr(torch._C, f"_{name}", None):
+            compile_flags.append(f'-D{name}="{value}"')
     for folder in dict.fromkeys(includes):
         if os.path.isdir(folder) and folder != "/usr/include":  # which breaks #include_next
             compile_flags += ["-isystem", folder]

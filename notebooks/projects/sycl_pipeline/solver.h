@@ -1,10 +1,7 @@
 // A stand-in for a simulation with a queue of its own, for the lesson's bug hunt.
 #pragma once
 
-#include <chrono>
-#include <thread>
-
-#include "torch_queue.h"
+#include "testing.h"
 
 class Solver {
  public:
@@ -15,9 +12,7 @@ class Solver {
   sycl::event solve(float* field, size_t n) {
     field_ = field;
     queue.fill(field, 0.0f, n).wait();
-    queue.submit([](sycl::handler& handler) {
-      handler.host_task([] { std::this_thread::sleep_for(std::chrono::seconds(1)); });
-    });
+    keep_busy(queue);
     return queue.parallel_for(n, [=](sycl::id<1> i) { field[i] = i[0] + 1; });
   }
 

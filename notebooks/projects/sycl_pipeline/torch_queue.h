@@ -25,11 +25,3 @@ inline void before_torch_reads(sycl::queue& queue, torch::Device device) {
   if (!device.is_xpu()) queue.wait_and_throw();
 }
 // [/queue]
-
-inline torch::Device xpu_or_cpu() {
-  return torch::xpu::is_available() ? torch::Device(torch::kXPU, 0) : torch::Device(torch::kCPU);
-}
-
-inline bool is_allocated(const void* pointer, const sycl::queue& queue) {
-  return sycl::get_pointer_type(pointer, queue.get_context()) != sycl::usm::alloc::unknown;
-}

@@ -18,9 +18,9 @@ def test_lesson_12_gains_an_ipex_rung():
     proof = """
 assert "IPEX" in timings and "compiled" in timings
 ladder["IPEX"]()
-assert "ipex" in str(torch.jit.last_executed_optimized_graph())
+assert "ipex_prepack::" in str(torch.jit.last_executed_optimized_graph())
 ladder["frozen"]()
-assert "ipex" not in str(torch.jit.last_executed_optimized_graph())
+assert "ipex_prepack::" not in str(torch.jit.last_executed_optimized_graph())
 """
     notebook.cells.append(nbformat.v4.new_code_cell(proof))
     refresh.execute(notebook)

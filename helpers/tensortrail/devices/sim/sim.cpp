@@ -53,6 +53,7 @@ static bool can_swap_data(const at::Tensor& a, const at::Tensor& b) {
   return a.key_set() == b.key_set() || (is_plain(a) && is_plain(b));
 }
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, lib) { lib.impl("_has_compatible_shallow_copy_type", &can_swap_data); }
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, lib) { lib.impl("_has_compatible_shallow_copy_type", &can_swap_data); }
 
 // copy_from deals with lazily conjugated and negated tensors, as resolving one is itself a copy.
 TORCH_LIBRARY_IMPL(aten, Conjugate, lib) { lib.impl("_copy_from", torch::CppFunction::makeFallthrough()); }

@@ -55,8 +55,10 @@ def watch_optimize(speed_up, model, example):
         raise Mistake("The result is not a model with IPEX's convolutions.")
     if optimize.called and optimize.call_args.kwargs.get("sample_input") is None:
         raise Mistake("IPEX got no `sample_input`, so it had to guess how to pack the weights.")
-    if model.training != before.training or not model[0].weight.is_contiguous():
-        raise Mistake("The caller's model has been changed: its mode, or its weights' layout.")
+    if not model[0].weight.is_contiguous():
+        raise Mistake("`optimize` made the caller's model channels-last. Give it a copy.")
+    if model.training != before.training:
+        raise Mistake("`eval()` changed the caller's model. Copy first.")
     with torch.no_grad():
         if not torch.allclose(result(example), before.eval()(example), atol=1e-4):
             raise Mistake("Its outputs differ from the original's in eval() mode.")
@@ -137,7 +139,11 @@ EXERCISES = [
         """,
         wrong=[
             Wrong("return ipex.optimize(copy.deepcopy(model).eval())", "no `sample_input`"),
-            Wrong("return ipex.optimize(model.eval(), sample_input=example)", "caller's model"),
+            Wrong("return ipex.optimize(model.eval(), sample_input=example)", "channels-last"),
+            Wrong(
+                "return ipex.optimize(copy.deepcopy(model.eval()), sample_input=example)",
+                "Copy first",
+            ),
         ],
     ),
     Exercise(

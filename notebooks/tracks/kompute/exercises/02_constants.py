@@ -142,7 +142,7 @@ EXERCISES = [
         cases=signals,
         reference=smooth,
         tolerance=1e-5,
-        reminder="Each constant must arrive with its own type's bits, and both must be arrays.",
+        reminder="Each needs its own type's bits, and `push_consts` must be an array too.",
         hints=[
             "Make two words as you did for `Tone`: a structured array, viewed as `np.uint32`.",
             "Unless `push_consts` is an array too, your words are converted to floats.",

@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from tensortrail.exercises import Exercise, Wrong
+from tensortrail.exercises import Exercise, Mistake, Wrong
 
 GATHER = "queue.parallel_for(sycl::range<2>(rows, columns), [=](sycl::id<2> at) {{ {} }});"
 SQUARE = "[=](sycl::id<1> i) { data[i] *= data[i]; }"
@@ -13,6 +13,13 @@ def matrices():
     yield (torch.arange(6.0).reshape(2, 3),)
     yield (torch.arange(20.0).reshape(4, 5)[1:, ::2],)
     yield (torch.arange(3.0).expand(2, 3),)
+
+
+def count_what_arrived(square, x):
+    result, quarter = square(x), len(x) // 4
+    if result[:quarter].all() and not result[quarter:].any():
+        raise Mistake("Only the first quarter of the data arrived. What does `memcpy` count?")
+    return result
 
 
 EXERCISES = [
@@ -112,7 +119,8 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [(torch.tensor([3.0, 2.0, 5.0, 4.0]),), (torch.randn(1000),)],
         reference=lambda x: x * x,
-        reminder="A 0 was either read before it was ready, or never copied.",
+        use=count_what_arrived,
+        reminder="The host's buffer starts as zeros, and so does the data until it is `ready`.",
         hints=[
             "Three things must wait: the kernel, the copy, and the host. What does each wait for?",
             "`parallel_for` returns an event. Keep it, and pass it as `memcpy`'s last argument.",
@@ -132,7 +140,7 @@ EXERCISES = [
             ),
             Wrong(
                 f"queue.memcpy(host, data, n, queue.parallel_for(n, ready, {SQUARE})).wait();",
-                "has the value 0 at [1]; it should be 4",
+                "first quarter",
             ),
         ],
     ),

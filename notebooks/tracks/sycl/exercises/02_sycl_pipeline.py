@@ -4,7 +4,7 @@ from tensortrail.exercises import Exercise, Mistake, Wrong
 
 
 def watch_the_memory(adopt, n):
-    count, wraps, allocated_in_use, allocated_after = adopt(n)
+    count, wraps, allocated_in_use, allocated_after, waited = adopt(n)
     if count != n:
         raise Mistake(f"The tensor has {count} elements; it should have {n}.")
     if not wraps:
@@ -13,6 +13,8 @@ def watch_the_memory(adopt, n):
         raise Mistake("The memory was freed while the tensor was still in use.")
     if allocated_after:
         raise Mistake("The tensor has gone, but its memory is still allocated.")
+    if not waited:
+        raise Mistake("The memory was freed while the queue still had work, which may use it.")
 
 
 def watch_the_field(total, n):
@@ -47,11 +49,10 @@ EXERCISES = [
             Wrong("return torch::from_blob(data, {n}, device);", "still allocated"),
             Wrong(
                 """
-                auto wrapped = torch::from_blob(data, {n}, device);
-                sycl::free(data, queue);
-                return wrapped;
+                auto release = [queue](void* pointer) { sycl::free(pointer, queue); };
+                return torch::from_blob(data, {n}, release, device);
                 """,
-                "freed while the tensor was still in use",
+                "the queue still had work",
             ),
         ],
     ),
@@ -83,6 +84,7 @@ EXERCISES = [
             (torch.randn(3, 1000)[1:],),
         ],
         reference=lambda scores: scores.flatten().tolist(),
+        reminder="`memcpy` converts nothing, and follows the storage's order, not the tensor's.",
         hints=[
             "Ask the tensor for its `numel()` and `nbytes()`, and copy into a vector of floats.",
             "`std::vector<double>(floats.begin(), floats.end())` converts each element.",
