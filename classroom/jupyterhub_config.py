@@ -61,7 +61,8 @@ def refuse_unless_ready() -> None:
         sys.exit(f"{SHARED_CACHE} holds no builds. Run `tensortrail warm` with it as the cache.")
     accounts = [u for u in pwd.getpwall() if u.pw_name in group.gr_mem or u.pw_gid == group.gr_gid]
     course = Path(folders.__file__).parent, folders.notebooks()
-    for root in (SHARED_CACHE, *course, Path(sys.prefix).resolve()):
+    core = Path(sys.prefix).resolve()
+    for root in (SHARED_CACHE, *course, core, *core.parent.glob("track-*")):
         for path in open_to_learners(root, {account.pw_uid for account in accounts}):
             sys.exit(f"A learner could change {path}. Give it to root, and `chmod -R go-w` it.")
 

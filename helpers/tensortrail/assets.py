@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ def weights_file(model: str = RESNET50) -> Path:
 
     folder = folders.cache() / "weights" / model
     # The hub's progress bars and notices would land in a lesson's output.
+    warnings.filterwarnings("ignore", "IProgress not found")
     huggingface_hub.logging.set_verbosity_error()
     huggingface_hub.utils.disable_progress_bars()
     try:
