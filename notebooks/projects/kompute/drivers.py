@@ -56,7 +56,8 @@ def run_apart(code):
 def _devices():
     """The choice goes in the environment, where C++ cells and checks inherit it."""
     chosen = [name for name in _OWN_CHOICE if os.environ.get(name)]
-    lavapipe = sorted(Path(sys.prefix, "share/vulkan/icd.d").glob("lvp_icd*.json"))
+    # The base, since under `./lab --system` this Python is a venv over the environment.
+    lavapipe = sorted(Path(sys.base_prefix, "share/vulkan/icd.d").glob("lvp_icd*.json"))
     if chosen or not lavapipe:
         found, fault = _probe({})
     else:

@@ -17,7 +17,7 @@ from tensortrail.exercises import answers
 pytestmark = pytest.mark.skipif(tracks.current() != "kompute", reason="needs --track kompute")
 
 TRACK = folders.notebooks() / "tracks" / "kompute"
-LAVAPIPE = next(Path(sys.prefix).glob("share/vulkan/icd.d/lvp_icd*.json"), None)
+LAVAPIPE = next(Path(sys.base_prefix).glob("share/vulkan/icd.d/lvp_icd*.json"), None)
 needs_lavapipe = pytest.mark.skipif(not LAVAPIPE, reason="needs the track's own lavapipe")
 
 
@@ -125,7 +125,7 @@ def system_with_a_gpu(tmp_path_factory):
     subprocess.run(
         [
             toolchain.current().compiler,
-            *("-shared", "-fPIC", f"-I{sys.prefix}/include", "-o", driver),
+            *("-shared", "-fPIC", f"-I{sys.base_prefix}/include", "-o", driver),
             f'-DLAVAPIPE="{description["ICD"]["library_path"]}"',
             *(Path(__file__).with_name("mock_gpu.cpp"), "-ldl"),
         ],
