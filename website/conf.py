@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from docutils import nodes
+from docutils import nodes  # type: ignore[import-untyped]
 
 project = html_title = "Tensor Trail"
 author = "The Tensor Trail authors"

@@ -242,7 +242,7 @@ def test_answers_unlike_ours_pass(new_kernel, number):
         assert ": right\n" in succeed(kernel, check.source)
 
 
-@needs_lavapipe
+@pytest.mark.skipif(sys.prefix != sys.base_prefix, reason="this Kompute is the site's own")
 def test_a_finished_install_builds_nothing_again():
     library = Path(sys.prefix, "lib", "libkompute.a")
     built = library.stat().st_mtime_ns
