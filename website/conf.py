@@ -8,7 +8,11 @@ project = html_title = "Tensor Trail"
 author = "The Tensor Trail authors"
 extensions = ["myst_nb"]
 html_theme = "sphinx_book_theme"
-html_theme_options = {"use_download_button": False, "home_page_in_toc": True}
+html_theme_options = {
+    "use_download_button": False,
+    "home_page_in_toc": True,
+    "navbar_persistent": [],  # the side bar has the search box
+}
 html_show_copyright = html_copy_source = False
 html_static_path = ["static"]
 html_css_files = ["course.css"]

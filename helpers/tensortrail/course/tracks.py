@@ -34,10 +34,9 @@ def lessons_here() -> list[Path]:
 def find_lesson(name: str) -> Path:
     """The lesson that `4`, `04`, `04_reshaping.ipynb` or `sycl/01` means."""
     given = Path(name.lower())
-    track = given.parent.name if given.parent.name in names() else ""
     for lesson in folders.lessons():
-        spellings = (lesson.name, lesson.stem, lesson.name[:2])
-        if given.name.zfill(2) in spellings and (of(lesson) == track or given.name == lesson.name):
+        numbered = (given.parent.name, given.name.zfill(2)) == (of(lesson), lesson.name[:2])
+        if (name and numbered) or given.name in (lesson.name, lesson.stem):
             return lesson
     raise UsageError(f"There is no lesson {name!r}. Name one by its number, as in 04 or sycl/01.")
 
