@@ -1,5 +1,6 @@
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -10,17 +11,19 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """With no path given, test what the launcher has set this environment up for."""
-    if config.args_source == config.ArgsSource.ARGS:
-        return
-    if track := tracks.current():
+    """In a track's environment, test that track, and whatever its `also.txt` names."""
+    if (track := tracks.current()) and config.args_source != config.ArgsSource.ARGS:
         own = config.rootpath / "tests" / "tracks" / track
         also = (own / "also.txt").read_text() if (own / "also.txt").exists() else ""
         paths = [f"notebooks/tracks/{track}", "tests/test_lessons.py", own]
         paths += shlex.split(also, comments=True)
         config.args = [str(config.rootpath / path) for path in paths]
-    elif os.environ.get("TENSORTRAIL_EXTRAS"):
-        config.args = [*map(str, config.rootpath.glob("tests/delivery/test_*.py")), *config.args]
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    """`./lab test --extras` has installed what this folder needs, so it overrides norecursedirs."""
+    wanted = collection_path.name == "delivery" and os.environ.get("TENSORTRAIL_EXTRAS")
+    return False if wanted else None
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -1,8 +1,10 @@
 """./lab, with stand-ins for conda and uname, so that nothing is downloaded."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -168,3 +170,14 @@ def test_a_track_without_conda_fails_with_the_reason(with_tracks):
     (with_tracks.home / "bin" / "micromamba").unlink()
     result = with_tracks.lab("test", "--all")
     assert result.returncode == 1 and "--system" in result.stderr
+
+
+@pytest.mark.parametrize("extras", ["", "1"])
+def test_the_extras_bring_in_the_delivery_tests(extras):
+    if extras and not importlib.util.find_spec("playwright"):
+        pytest.skip("the extras are not installed")
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "--ignore-glob=tests/test_*"]
+    env = {**os.environ, "TENSORTRAIL_EXTRAS": extras}
+    listed = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True).stdout
+    assert "collected" in listed and "error" not in listed.splitlines()[-1]
+    assert ("tests/delivery/test_hub.py::" in listed) == bool(extras)
