@@ -62,6 +62,12 @@ def test_set_up_happens_once_resumes_and_follows_the_environment_file(clone):
     assert clone.installs() == ["create", "create", "update"]
 
 
+def test_nothing_installed_is_left_writable_by_others(clone):
+    clone.add_program("micromamba", CONDA.replace("chmod +x", "chmod 777"))
+    mode = clone.lab("run", "sh", "-c", 'ls -l "$(command -v python)"').stdout
+    assert mode.startswith("-rwxrwxr-x")
+
+
 def test_the_environment_is_kept_out_of_a_path_with_a_space(clone):
     path = clone.lab("run", "sh", "-c", "command -v python").stdout
     assert path.startswith(f"{clone.home}/.local/share/tensortrail/") and " " not in path
