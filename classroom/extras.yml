@@ -9,3 +9,4 @@ dependencies:
   - pip
   - pip:
       - playwright # drives the system's Chromium in the browser tests
+      - py-rattler==0.30.* # for the test of `tensortrail compiler`

@@ -1,0 +1,47 @@
+"""Print every package of an environment file, exactly: lock.py FILE [LOCK_THAT_IT_ADDS_TO]."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import conda_forge  # the launcher puts helpers/tensortrail on the path
+import rattler
+
+# The oldest machine that a lock is for: any x86-64 with no GPU, and the C library of RHEL 8.
+_MACHINE = [("__unix", "0", "0"), ("__linux", "4.18", "0"), ("__glibc", "2.28", "0")]
+_MACHINE += [("__archspec", "1", "x86_64")]
+
+
+def pip_pins(records: list[Any], requirements: list[str]) -> list[str]:
+    """What pip would add to those conda packages."""
+    with tempfile.TemporaryDirectory(prefix="tensortrail-") as scratch:
+        conda_forge.link(records, prefix := Path(scratch, "environment"))
+        pip = [f"{prefix}/bin/python", "-I", "-m", "pip", "install", "--quiet", "--dry-run"]
+        report = json.loads(subprocess.check_output([*pip, "--report", "-", *requirements]))
+    return sorted("{name}=={version}".format(**each["metadata"]) for each in report["install"])
+
+
+def main(file: Path, *base: Path) -> None:
+    wanted, beneath = conda_forge.read([file]), conda_forge.read(base)
+    machine = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+        )
+        for name, version, build in _MACHINE
+    ]
+    records = conda_forge.solve([*beneath.conda, *wanted.conda], machine)
+    pins = {f"{each.name.normalized}={each.version}={each.build}" for each in records}
+    print(f"channels:\n  - {conda_forge.CHANNEL}\ndependencies:")
+    for pin in sorted(pins - set(beneath.conda)):
+        print(f"  - {pin}")
+    if wanted.pip:
+        print("  - pip:")
+        for pin in pip_pins(records, wanted.pip):
+            print(f"      - {pin}")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
