@@ -15,7 +15,7 @@ import torch
 from IPython.core.interactiveshell import InteractiveShell
 from torch.utils.cpp_extension import load_inline
 
-from tensortrail.cpp import build, source, toolchain
+from tensortrail.cpp import build, source, toolchain, units
 
 PROGRAM = """#include <torch/torch.h>
 #include <iostream>
@@ -96,7 +96,7 @@ def row(
 
 def main() -> int:
     shell.run_line_magic("load_ext", "tensortrail")
-    build.prepare()
+    build.prepare([units.TORCH, units.EXTENSION])
     print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
 
     times = medians(lambda: shell.run_cell_magic("cpp", "", edited(PROGRAM)), plain_gcc, 3)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cells import PROGRAM, edited, medians, row, shell
 
-from tensortrail.cpp import build, toolchain
+from tensortrail.cpp import build, toolchain, units
 
 KERNEL = """  sycl::queue queue;
   float* data = sycl::malloc_shared<float>(8, queue);
@@ -46,7 +46,7 @@ def compare(work: str, text: str, target: float) -> bool:
 def main() -> int:
     os.environ["TENSORTRAIL_CXX"] = "icpx"
     shell.run_line_magic("load_ext", "tensortrail")
-    build.prepare(with_sycl=True)
+    build.prepare([units.TORCH, f"{toolchain.SYCL_HEADER} {units.TORCH}"])
     print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
     met = [
         compare("Edited cell with SYCL and LibTorch", SYCL_AND_TORCH, 4),

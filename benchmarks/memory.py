@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 
-from tensortrail.course import tracks, warm
+from tensortrail import lessons
+from tensortrail.course import warm
 
 
 def in_use() -> tuple[int, int]:
@@ -25,14 +26,14 @@ def in_use() -> tuple[int, int]:
 
 def main() -> None:
     print("| Lesson | Private | Resident |\n| --- | --- | --- |")
-    for lesson in [*map(tracks.find_lesson, sys.argv[1:])] or tracks.lessons_here():
+    for lesson in [*map(lessons.find, sys.argv[1:])] or lessons.here():
         with ThreadPoolExecutor() as pool:
             running, samples = pool.submit(warm.run_lesson, lesson), [(0, 0)]
             while not wait([running], timeout=0.2).done:
                 samples.append(in_use())
             running.result()
         private, resident = (max(column) / 1e9 for column in zip(*samples, strict=True))
-        print(f"| {lesson.stem} | {private:.2f} GB | {resident:.2f} GB |", flush=True)
+        print(f"| {lesson.name} | {private:.2f} GB | {resident:.2f} GB |", flush=True)
 
 
 if __name__ == "__main__":

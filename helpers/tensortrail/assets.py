@@ -1,5 +1,6 @@
 """The two files that lessons need from outside: pretrained weights and a photograph."""
 
+import hashlib
 import io
 import os
 import warnings
@@ -19,7 +20,7 @@ _MOST_PIXELS = 120_000_000
 
 def stored_weights(model: str = RESNET50) -> Path | None:
     places = (root / "weights" / model / _WEIGHTS for root in folders.caches())
-    return next((path for path in places if path.is_file()), None)
+    return next((path for path in places if path.is_file() and _is_as_recorded(model, path)), None)
 
 
 def weights_file(model: str = RESNET50) -> Path:
@@ -29,18 +30,39 @@ def weights_file(model: str = RESNET50) -> Path:
     import huggingface_hub
 
     folder = folders.cache() / "weights" / model
+    damaged = (folder / _WEIGHTS).exists()
     # The hub's progress bars and notices would land in a lesson's output.
     warnings.filterwarnings("ignore", "IProgress not found")
     huggingface_hub.logging.set_verbosity_error()
     huggingface_hub.utils.disable_progress_bars()
     try:
-        return Path(huggingface_hub.hf_hub_download(model, _WEIGHTS, local_dir=folder))
+        huggingface_hub.hf_hub_download(model, _WEIGHTS, local_dir=folder, force_download=damaged)
     except Exception as error:  # its HTTP library, and so its errors, vary by release
+        if isinstance(error, OSError) and error.errno in folders.NO_ROOM:
+            raise folders.unusable_cache(error) from None
         raise SetupError(
-            f"Cannot download the weights of {model} ({type(error).__name__}). Connect to the "
+            ("The stored weights are damaged: their SHA-256 is wrong. " if damaged else "")
+            + f"Cannot download the weights of {model} ({type(error).__name__}). Connect to the "
             f"network and try again, or fetch {_WEIGHTS} from https://huggingface.co/{model} "
             f"on another machine and put it in {folder}."
         ) from error
+    if not _is_as_recorded(model, folder / _WEIGHTS):
+        raise SetupError(
+            f"The downloaded weights of {model} are not the ones that the lessons were written "
+            "for: their SHA-256 differs. Try again, or update the course."
+        )
+    return folder / _WEIGHTS
+
+
+def recorded_hashes() -> dict[str, str]:
+    """The SHA-256 of each model that a lesson uses."""
+    lines = (folders.notebooks() / "weights.sha256").read_text().splitlines()
+    return {name.removesuffix(f"/{_WEIGHTS}"): digest for digest, name in map(str.split, lines)}
+
+
+def _is_as_recorded(model: str, file: Path) -> bool:
+    recorded = recorded_hashes().get(model)
+    return not recorded or hashlib.sha256(file.read_bytes()).hexdigest() == recorded
 
 
 def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":

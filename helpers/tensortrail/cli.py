@@ -9,8 +9,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import doctor, folders
+from . import doctor, folders, lessons
 from .course import progress, refresh, reports, tracks, warm, workspace
+from .cpp import clang, toolchain
 from .errors import SetupError, TensorTrailError, UsageError
 
 
@@ -39,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("folder", nargs="?", type=Path, default=Path("work"), metavar="DIR")
     start.add_argument("--no-lab", action="store_true", help="only write the lessons")
     command(_doctor, "doctor").add_argument("--json", action="store_true")
+    command(_compiler, "compiler")
     warming = command(_warm, "warm")
     warming.add_argument("lessons", nargs="*", metavar="LESSON", help="only these")
     warming.add_argument("--quick", action="store_true", help="only the headers and the weights")
@@ -68,11 +70,12 @@ def _start(options: argparse.Namespace) -> None:
         return
     for prepare in (warm.compile_headers, warm.fetch_weights):
         try:
-            prepare()
+            prepare(lessons.here())
         except SetupError as error:  # the other lessons still work
             print(f"tensortrail: {error}", file=sys.stderr)
-    first = folders.lessons()[0].name
+    first = lessons.every()[0].place
     lab = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    lab += ["--ServerApp.log_level=ERROR", "--LabApp.log_level=ERROR"]  # the address still shows
     if os.geteuid() == 0:  # as in most containers
         lab.append("--allow-root")
     os.chdir(folder)
@@ -82,30 +85,30 @@ def _start(options: argparse.Namespace) -> None:
 
 def _warm(options: argparse.Namespace) -> int:
     """Download and build all that this environment's lessons need, so that they run offline."""
-    lessons = [tracks.find_lesson(name) for name in options.lessons] or tracks.lessons_here()
-    if strays := [lesson for lesson in lessons if lesson not in tracks.lessons_here()]:
-        flag = f"--track {track} " if (track := tracks.of(strays[0])) else ""
-        raise UsageError(f"{strays[0].name} needs `./lab run {flag}tensortrail warm`.")
-    warm.compile_headers()
-    warm.fetch_weights()
+    chosen = [lessons.find(name) for name in options.lessons] or lessons.here()
+    if strays := [lesson for lesson in chosen if lesson not in lessons.here()]:
+        flag = f"--track {track} " if (track := strays[0].track) else ""
+        raise UsageError(f"{strays[0].path.name} needs `./lab run {flag}tensortrail warm`.")
+    warm.compile_headers(lessons.here())
+    warm.fetch_weights(lessons.here())
     failed = []
-    for lesson in [] if options.quick else lessons:
+    for lesson in [] if options.quick else chosen:
         began = time.monotonic()
         try:
             warm.run_lesson(lesson)
-            print(f"{lesson.name}: ran in {time.monotonic() - began:.0f} s", flush=True)
+            print(f"{lesson.path.name}: ran in {time.monotonic() - began:.0f} s", flush=True)
         except TensorTrailError as error:
-            print(f"{lesson.name}: FAILED\n{error}", file=sys.stderr)
-            failed.append(lesson.name)
+            print(f"{lesson.path.name}: FAILED\n{error}", file=sys.stderr)
+            failed.append(lesson.path.name)
     print(f"Not ready: {', '.join(failed)}" if failed else f"Ready, in {folders.cache()}")
     return 1 if failed else 0
 
 
 def _reset(options: argparse.Namespace) -> None:
     """Restore one lesson, and keep your copy of it."""
-    lesson = tracks.find_lesson(options.lesson)
+    lesson = lessons.find(options.lesson)
     copies = workspace.reset(options.folder or _own_workspace(), lesson)
-    print(f"{lesson.name} is as it was handed out. If it is open, close it without saving.")
+    print(f"{lesson.path.name} is as it was handed out. If it is open, close it without saving.")
     for copy in copies:
         print(f"Your version is now {copy}")
 
@@ -143,6 +146,14 @@ def _doctor(options: argparse.Namespace) -> int:
     return 0 if healthy else 1
 
 
+def _compiler(_options: argparse.Namespace) -> None:
+    """Fetch clang and lld, which build cells ten times faster than GCC, unless they are here."""
+    if toolchain.wants_clang():
+        print("Fetching clang and lld from conda-forge (about 100 MB)", flush=True)
+        clang.fetch(toolchain.find_program("g++"))
+    print(f"Cells are built with {toolchain.current().compiler}.")
+
+
 def _track(options: argparse.Namespace) -> None:
     """Check that this Python has what a track needs, and add it to Jupyter as its kernel."""
     tracks.add_kernel(options.name, options.prefix.expanduser())
@@ -152,7 +163,8 @@ def _refresh(options: argparse.Namespace) -> None:
     """For authors: re-execute solved lessons, and store their outputs."""
     if missing := [lesson for lesson in options.lessons if not lesson.is_file()]:
         raise UsageError(f"There is no notebook {missing[0]}.")
-    warm.compile_headers()
-    for lesson in options.lessons or tracks.lessons_here():
+    chosen = [lessons.Lesson(path.resolve()) for path in options.lessons] or lessons.here()
+    warm.compile_headers(chosen)
+    for lesson in chosen:
         changed = refresh.refresh(lesson, options.timings)
-        print(f"{lesson.name}: {'updated' if changed else 'unchanged'}")
+        print(f"{lesson.path.name}: {'updated' if changed else 'unchanged'}")

@@ -2,6 +2,7 @@
 
 import platform
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +58,8 @@ def _python() -> Iterator[tuple[str, ...]]:
 def _torch() -> Iterator[tuple[str, ...]]:
     import torch
 
-    if torch.__version__ < _OLDEST_TORCH:
+    # Only the first two numbers count: a site's own build of 2.8 is called 2.8.0a0+git….
+    if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
         yield FAULT, f"{torch.__version__} is older than 2.8", "Run ./lab without --system."
     import torchvision
 
@@ -90,18 +92,27 @@ def _compiler() -> Iterator[tuple[str, ...]]:
     if tools.has_header_units:
         yield OK, f"{detail}, with header units and lld"
     else:
-        remedy = "For cells ten times faster, install clang 18 or later, and lld."
+        fetch = "run `tensortrail compiler`" if toolchain.wants_clang() else "use clang 18 and lld"
+        remedy = f"For cells ten times faster, {fetch}."
         yield NOTE, f"{detail}, with precompiled headers", remedy
 
 
 def _cache() -> Iterator[tuple[str, ...]]:
     *shared, own = folders.caches()
     yield OK, f"{own}, {cache.size() / 1e9:.1f} of at most {cache.LIMIT_BYTES / 1e9:.0f} GB"
+    if damaged := cache.damaged(own):
+        for built in damaged:
+            cache.discard(built)
+        remedy = "They are removed, and will be built again when a cell needs them."
+        yield NOTE, f"damaged builds in the cache: {len(damaged)}", remedy
     for folder in shared:
-        if (folder / "builds").is_dir():
-            yield OK, f"{folder}, shared"
-        else:
+        if not (folder / "builds").is_dir():
             yield NOTE, f"{folder} holds no builds", "Correct or unset TENSORTRAIL_SHARED_CACHE."
+        elif damaged := cache.damaged(folder):
+            remedy = "Its owner can repair it, with `tensortrail warm`."
+            yield NOTE, f"damaged builds in {folder}: {len(damaged)}", remedy
+        else:
+            yield OK, f"{folder}, shared"
 
 
 def _weights() -> Iterator[tuple[str, ...]]:
@@ -109,14 +120,15 @@ def _weights() -> Iterator[tuple[str, ...]]:
         yield OK, f"{assets.RESNET50} is downloaded"
     else:
         remedy = "The first lesson that needs it downloads 100 MB, so be online then."
-        yield NOTE, f"{assets.RESNET50} is not downloaded yet", remedy
+        yield NOTE, f"{assets.RESNET50} is not downloaded yet, or is damaged", remedy
 
 
 def _build() -> Iterator[tuple[str, ...]]:
     total = "torch::arange(4).sum().item<int>()" if toolchain.has_torch() else "1 + 2 + 3"
-    program = Program(f"return {total} == 6 ? 0 : 1;")
+    program = Program(f"return {total} == 6 ? 0 : 1;  // {uuid.uuid4()}, so it is not cached")
     start = time.perf_counter()
     built = program.compile()
     assert built
     program.run(built)
+    cache.discard(built.path.parent)
     yield OK, f"a C++ program built and ran in {time.perf_counter() - start:.1f} s"

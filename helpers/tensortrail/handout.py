@@ -7,9 +7,12 @@ format, which is a promise.
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import psutil
 
 from .errors import UsageError
 
@@ -33,6 +36,7 @@ def write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
 
 def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
     handed_out, pending = _read_manifest(manifest)
+    _sweep(manifest.parent / name for name in [manifest.name, *handed_out, *pending])
     changes, due = Changes(), {}
     for name, content in files:
         path = manifest.parent / name
@@ -49,7 +53,7 @@ def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
     if due:
         _write_manifest(manifest, handed_out, pending | digests)
     for name, content in due.items():
-        _write_whole(manifest.parent / name, content)
+        write_whole(manifest.parent / name, content)
         changes.written.append(name)
     _write_manifest(manifest, handed_out | digests, pending)
     return changes
@@ -72,10 +76,10 @@ def _read_manifest(path: Path) -> tuple[dict[str, str], dict[str, str]]:
 
 def _write_manifest(path: Path, files: dict[str, str], pending: dict[str, str]) -> None:
     manifest = {"format": FORMAT, "files": files} | ({"pending": pending} if pending else {})
-    _write_whole(path, f"{json.dumps(manifest, indent=1, sort_keys=True)}\n".encode())
+    write_whole(path, f"{json.dumps(manifest, indent=1, sort_keys=True)}\n".encode())
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """A reader, or a crash, sees the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -84,6 +88,15 @@ def _write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _sweep(paths: Iterable[Path]) -> None:
+    """Remove the half-written files that a killed process left beside any of `paths`."""
+    for folder in {path.parent for path in paths}:
+        for partial in folder.glob(".*.partial"):
+            writer = re.fullmatch(r"\..+\.(\d{1,9})\.partial", partial.name)
+            if writer and not psutil.pid_exists(int(writer[1])):
+                partial.unlink(missing_ok=True)
 
 
 def _digest(content: bytes) -> str:

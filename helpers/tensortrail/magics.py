@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import functools
+import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,9 +18,17 @@ from .errors import CellError, CompileError, RunError, UsageError
 
 
 def register(shell: Any) -> None:
+    _put_own_programs_on_the_path()
     for magic in (cpp, cpp_module):
         bound = functools.update_wrapper(functools.partial(magic, shell), magic)
         shell.register_magic_function(bound, "cell", magic.__name__)
+
+
+def _put_own_programs_on_the_path() -> None:
+    """An editor starts a kernel without activating its environment, where cmake and gdb are."""
+    programs = sysconfig.get_path("scripts")
+    if programs not in os.get_exec_path():
+        os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
 
 
 def cpp(shell: Any, line: str, cell: str) -> None:

@@ -7,8 +7,8 @@ import shlex
 from pathlib import Path
 from typing import NoReturn
 
-from .cpp import sycl
 from .cpp.program import DEFAULT_TIMEOUT
+from .cpp.toolchain import SYCL_FLAG
 from .errors import UsageError
 
 _FREE_TEXT = ("--args", "--flags", "--match")
@@ -18,7 +18,7 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, magic: str) -> None:
         super().__init__(magic, allow_abbrev=False, add_help=False)
         self.add_argument("--flags", type=_words, action="extend", default=[])
-        self.add_argument("--sycl", dest="flags", action="append_const", const=sycl.FLAG)
+        self.add_argument("--sycl", dest="flags", action="append_const", const=SYCL_FLAG)
         self.add_argument("--expect", choices=["compile-error", "failure"])
         self.add_argument("--match", metavar="TEXT")
 
@@ -54,7 +54,7 @@ def for_program(line: str) -> argparse.Namespace:
     parser.add_argument("--sanitize", action="store_true")
     parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
     options = parser.parse_line(line)
-    if options.sanitize and sycl.FLAG in options.flags:
+    if options.sanitize and SYCL_FLAG in options.flags:
         parser.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
     return options
 

@@ -2,36 +2,39 @@
 
 import os
 import re
-import shutil
 import textwrap
 from pathlib import Path
 
-from .. import folders
+from .. import folders, handout
 from ..draw import markdown
-from ..errors import UsageError
+from ..errors import SetupError, UsageError
 
 _LANGUAGES = {".cpp": "cpp", ".h": "cpp", ".py": "python", ".txt": "cmake"}
 _LANGUAGES |= {".pbs": "bash", ".slurm": "bash"}
 _MARKER = re.compile(r"^[ \t]*(?://|#) \[/?[\w-]+\][ \t]*\n?", re.MULTILINE)
 
 
-def files() -> list[Path]:
-    every = sorted((folders.notebooks() / "projects").rglob("*"))
+def files(name: str = "") -> list[Path]:
+    """The course's own files of that project, or of all."""
+    root = folders.notebooks() / "projects"
+    every = (path for path in sorted(root.rglob("*")) if path.is_relative_to(root / name))
     return [path for path in every if path.is_file() and "__pycache__" not in path.parts]
 
 
 def project(name: str) -> Path:
     """The folder `projects/NAME` beside the notebook, with any missing file put there."""
-    folder = Path("projects", name)
-    root = folders.notebooks()
-    members = [path for path in files() if path.is_relative_to(root / folder)]
-    if not members:
+    if not (members := files(name)):
         raise UsageError(f"The course has no project {name!r}.")
-    for original in members:
-        if not (copy := original.relative_to(root)).exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(original, copy)
-    return folder
+    try:
+        for original in members:
+            if not (copy := original.relative_to(folders.notebooks())).exists():
+                handout.write_whole(copy, original.read_bytes())
+    except OSError as error:
+        raise SetupError(
+            f"Cannot put the project {name} in {Path.cwd()}: {error.strerror}. "
+            "Move this notebook to a folder that you can write to, with free space."
+        ) from None
+    return Path("projects", name)
 
 
 def excerpt(path: str | os.PathLike[str], part: str | None = None) -> None:

@@ -1,18 +1,17 @@
 """Re-execute a solved lesson, and store it so that an unchanged lesson gives an empty diff."""
 
-import copy
 import hashlib
 import os
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import nbclient
 import nbformat
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
-from ..errors import TensorTrailError
+from .. import folders, handout
+from ..errors import TensorTrailError, UsageError
+from ..lessons import METADATA, Lesson
 from . import tracks
 
 UNCOMPARED = "nbval-ignore-output"
@@ -26,38 +25,46 @@ def execute(notebook: Any, **variables: str) -> None:
         notebook, kernel_name="python3", timeout=_CELL_SECONDS, record_timing=False
     )
     client.extra_arguments = ["--IPKernelApp.log_level=ERROR"]  # or each start warns about TCP
-    with tempfile.TemporaryDirectory(prefix="tensortrail-") as folder:
+    with folders.scratch() as folder:
         try:
-            client.execute(cwd=folder, env={**os.environ, **variables})
+            client.execute(cwd=str(folder), env={**os.environ, **variables})
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise TensorTrailError(re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
 
 
-def refresh(lesson: Path, new_timings: bool = False) -> bool:
+def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
     """Store a real run of the lesson, and say whether the file changed."""
-    stored = nbformat.read(lesson, as_version=4)
-    notebook = copy.deepcopy(stored)
-    execute(notebook)
+    execute(ran := lesson.read())
+    notebook = lesson.read()  # its author may have saved it again meanwhile
+    if code_digest(notebook) != code_digest(ran):
+        raise UsageError(
+            f"The code of {lesson.path.name} was changed while it ran, so the file is left as you "
+            "saved it. Run this again."
+        )
+    ours = notebook.metadata.get(METADATA, {})
     # Timings differ on every run, so they are replaced only when the code has changed.
-    same_code = stored.metadata.get("tensortrail", {}).get("code") == code_digest(stored)
+    keep_timings = ours.get("code") == code_digest(notebook) and not new_timings
+    results = (cell for cell in ran.cells if cell.cell_type == "code")
     ids: set[str] = set()
-    for cell, before in zip(notebook.cells, stored.cells, strict=True):
-        tags = cell.metadata.get("tags")
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": sorted(tags)} if tags else {}
         cell.id = _stable_id(cell, ids)
         if cell.cell_type == "code":
-            keep = UNCOMPARED in (tags or []) and same_code and not new_timings
-            cell.outputs = before.outputs if keep else _merge_streams(cell.outputs)
+            result = next(results)
+            cell.execution_count = result.execution_count
+            if not (keep_timings and UNCOMPARED in tags):
+                cell.outputs = _merge_streams(result.outputs)
     notebook.nbformat_minor = 5
     notebook.metadata = {
-        "kernelspec": tracks.kernelspec(tracks.of(lesson.resolve())),
+        "kernelspec": tracks.kernelspec(lesson.track),
         "language_info": {"name": "python"},
-        "tensortrail": {"code": code_digest(notebook)},
+        METADATA: {**ours, "code": code_digest(notebook)},
     }
-    text: str = nbformat.writes(nbformat.from_dict(notebook)) + "\n"
-    changed = text != lesson.read_text(encoding="utf-8")
-    lesson.write_text(text, encoding="utf-8")
-    return changed
+    content = (nbformat.writes(nbformat.from_dict(notebook)) + "\n").encode()
+    if changed := content != lesson.path.read_bytes():
+        handout.write_whole(lesson.path, content)
+    return bool(changed)
 
 
 def code_digest(notebook: Any) -> str:

@@ -6,39 +6,12 @@ import runpy
 import sys
 from pathlib import Path
 
-from .. import folders
+from .. import folders, lessons
 from ..errors import SetupError, UsageError
-
-VARIABLE = "TENSORTRAIL_TRACK"
 
 
 def names() -> list[str]:
     return sorted(path.parent.name for path in folders.notebooks().glob("tracks/*/needs.py"))
-
-
-def of(lesson: Path) -> str:
-    """The lesson's track, or "" for a core lesson."""
-    return lesson.parent.name if lesson.parent.parent.name == "tracks" else ""
-
-
-def current() -> str:
-    """The track that the launcher or a kernel chose this environment for, or ""."""
-    return os.environ.get(VARIABLE, "")
-
-
-def lessons_here() -> list[Path]:
-    """The lessons that this environment is for."""
-    return [lesson for lesson in folders.lessons() if of(lesson) == current()]
-
-
-def find_lesson(name: str) -> Path:
-    """The lesson that `4`, `04`, `04_reshaping.ipynb` or `sycl/01` means."""
-    given = Path(name.lower())
-    for lesson in folders.lessons():
-        numbered = (given.parent.name, given.name.zfill(2)) == (of(lesson), lesson.name[:2])
-        if (name and numbered) or given.name in (lesson.name, lesson.stem):
-            return lesson
-    raise UsageError(f"There is no lesson {name!r}. Name one by its number, as in 04 or sycl/01.")
 
 
 def kernelspec(track: str) -> dict[str, str]:
@@ -74,8 +47,8 @@ def add_kernel(track: str, prefix: Path) -> None:
     folder = prefix / "share" / "jupyter" / "kernels" / spec.pop("name")
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     programs = str(Path(sys.executable).parent).replace("$", "$$")
-    variables = {VARIABLE: track, "PATH": f"{programs}{os.pathsep}${{PATH}}"}
-    text = json.dumps({**spec, "argv": command, "env": variables}, indent=1)
+    variables = {lessons.TRACK_VARIABLE: track, "PATH": f"{programs}{os.pathsep}${{PATH}}"}
+    text = json.dumps({**spec, "argv": command, "env": variables}, indent=1, ensure_ascii=False)
     file = folder / "kernel.json"
     try:
         if not file.exists() or file.read_text() != text:  # a class may only read the prefix

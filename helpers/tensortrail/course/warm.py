@@ -1,33 +1,32 @@
 """Download and build ahead of time, so that lessons start at once and need no network."""
 
 import sys
-from pathlib import Path
+from collections.abc import Iterable
 
 import nbformat
 
 from .. import assets
 from ..cpp import build
 from ..exercises import answers
-from . import refresh, tracks
+from ..lessons import Lesson
+from . import refresh
 
 
-def compile_headers() -> None:
-    build.prepare(with_sycl=_lessons_mention("--sycl"))
+def compile_headers(lessons: Iterable[Lesson]) -> None:
+    starts = {start for lesson in lessons for start in lesson.needs.headers}
+    build.prepare(sorted(starts, key=lambda start: (len(start.split()), start)))
 
 
-def fetch_weights() -> None:
-    if _lessons_mention("weights_file") and not assets.stored_weights():
-        print("Downloading ResNet-50's weights, once only (100 MB)", file=sys.stderr)
-        assets.weights_file()
+def fetch_weights(lessons: Iterable[Lesson]) -> None:
+    for model in sorted({model for lesson in lessons for model in lesson.needs.weights}):
+        if not assets.stored_weights(model):
+            print(f"Downloading the weights of {model}, once only", file=sys.stderr)
+            assets.weights_file(model)
 
 
-def run_lesson(lesson: Path) -> None:
+def run_lesson(lesson: Lesson) -> None:
     """Run it as solved, and then its answer cells as handed out. That fills the cache for both."""
-    notebook = nbformat.read(lesson, as_version=4)
+    notebook = lesson.read()
     for cell, _ in answers.cells_by_id(notebook).values():
         notebook.cells.append(nbformat.v4.new_code_cell(answers.blanked(cell.source)))
     refresh.execute(notebook)
-
-
-def _lessons_mention(word: str) -> bool:
-    return any(word.encode() in lesson.read_bytes() for lesson in tracks.lessons_here())

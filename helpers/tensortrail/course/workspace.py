@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .. import handout
 from ..errors import UsageError
+from ..lessons import Lesson
 from . import edition
 
 MANIFEST = ".tensortrail.json"
@@ -17,7 +18,7 @@ def hand_out(folder: Path) -> handout.Changes:
     return handout.write(folder / MANIFEST, edition.files())
 
 
-def reset(folder: Path, lesson: Path) -> list[Path]:
+def reset(folder: Path, lesson: Lesson) -> list[Path]:
     """Restore a lesson and its projects, and return the copies kept of the learner's versions."""
     if not (folder / MANIFEST).exists():
         raise UsageError(f"{folder} is not a workspace. Name the folder that has your lessons.")

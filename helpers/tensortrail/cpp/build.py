@@ -1,18 +1,21 @@
 """Turn a cell's source into a cached program or Python module."""
 
+import dataclasses
 import os
 import re
+import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ..errors import SetupError
-from . import cache, diagnostics, source, sycl, toolchain, units
+from . import cache, diagnostics, dots, libtorch, source, sycl, toolchain, units
 from .toolchain import SUPPORT, Toolchain
 
-_MODULE = "module.so"
-_FLAGS_WITH_A_VALUE = ("-I", "-L", "-l", "-D", "-U")
+_MAKER = cache.digest(*sorted(Path(__file__).parent.glob("*.py")), SUPPORT / "module.map")
+_UNITS_AT_ONCE = 2  # each takes up to 2.2 GB
 
 
 @dataclass(frozen=True)
@@ -28,26 +31,73 @@ class Built:
         )
 
 
+@dataclass(frozen=True)
+class _Job:
+    """One run of the compiler, from a source text to the file `output`."""
+
+    tools: Toolchain
+    output: str
+    text: str
+    cell: str  # the part of the text that its author sees, which errors quote
+    flags: list[str]  # the author's own
+    compile_flags: list[str]
+    link_flags: list[str]
+    unit: units.Unit | None = None
+
+    def build(self) -> Built:
+        identity = [_MAKER, self.tools.identity(), self.text, self._arguments(Path())]
+        folder = cache.entry(identity, self._fill)
+        return Built(folder / self.output, (folder / "warnings").read_text(encoding="utf-8"))
+
+    def _arguments(self, folder: Path) -> list[str]:
+        return [
+            *self.tools.compile_flags,
+            *self.tools.cell_flags,
+            *self.compile_flags,
+            *["-iquote", "."],
+            *(self.unit.compile_flags if self.unit else []),
+            str(folder / "source.cpp"),
+            *self.tools.linker_flags,
+            *self.flags,
+            *(self.unit.link_flags if self.unit else []),
+            *self.link_flags,
+            *["-o", str(folder / self.output)],
+        ]
+
+    def _fill(self, folder: Path) -> list[str]:
+        (folder / "source.cpp").write_text(self.text, encoding="utf-8")
+        result = self.tools.call(self._arguments(folder), folder)
+        if self.unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
+            return dataclasses.replace(self, unit=None)._fill(folder)
+        made = folder / self.output  # flags such as -c and -E leave no program
+        if not (result.succeeded and made.exists() and made.stat().st_mode & stat.S_IXUSR):
+            raise diagnostics.compile_error(result.log, self.cell)
+        warnings = diagnostics.warnings(result.log, self.cell)
+        (folder / "warnings").write_text(warnings, encoding="utf-8")
+        return [*result.files_read, *_other_inputs(self.text, self.flags, result.files_read)]
+
+
 def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()) -> Built:
     """Build the complete source `text`. Errors quote `cell`, the part that its author sees.
 
     `backend` has the linker flags of a device that torch does not ship.
     """
-    tools = _tools_for(flags)
-    flags = join_values(flags)
+    tools, flags = toolchain.for_flags(flags)
     link = [str(_support_object(tools, "program.cpp", flags))]
-    if may_use_torch(text, flags):
+    if may_use_torch(tools, text, flags):
         link += [*tools.torch.link_flags, *backend]
         if tools.torch.libraries:  # a compiled model asks for it by name, and has no rpath
-            link += toolchain.always_linked("-ltorch")
-    return _build(tools, "cell", text, cell, flags, ["-I", str(SUPPORT / "include")], link)
+            link += libtorch.always_linked("-ltorch")
+    unit = _shortcut(tools, text, flags)
+    if unit and unit.link_flags:  # its object needs Python's library, which only a module has
+        unit = None
+    return _Job(tools, "cell", text, cell, flags, [f"-I{SUPPORT}/include"], link, unit).build()
 
 
 def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
-    tools = _tools_for(flags)
+    tools, flags = toolchain.for_flags(flags)
     if not tools.torch.compile_flags:
         raise SetupError("%%cpp_module needs torch or pybind11, and this environment has neither.")
-    flags = join_values(flags)
     link = [str(_support_object(tools, "module.cpp", flags)), "-shared"]
     link += [*tools.torch.link_flags, "-ltorch_python"] if tools.torch.libraries else []
     if sys.platform == "darwin":
@@ -61,85 +111,48 @@ def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
     if not source.header_names(cell):
         header = units.EXTENSION if tools.torch.libraries else "pybind11/pybind11.h"
         text = f"#include <{header}>\n{text}"
-    return _build(tools, _MODULE, text, cell, flags, compile_flags, link)
+    # In a module, <torch/torch.h> also brings in <torch/extension.h>.
+    unit = _shortcut(tools, text.replace(f"<{units.TORCH}>", f"<{units.EXTENSION}>"), flags)
+    if unit:
+        unit = dataclasses.replace(unit, compile_flags=[*unit.compile_flags, *unit.module_flags])
+    return _Job(tools, "module.so", text, cell, flags, compile_flags, link, unit).build()
 
 
 def library(file: Path) -> Built:
     """Build one of our own files as a shared library."""
     tools = toolchain.current()
     text = file.read_text(encoding="utf-8")
-    flags = ["-O1", f"-I{file.parent}"]
-    return _build(
-        tools, f"lib{file.stem}.so", text, "", flags, [], ["-shared", *tools.torch.link_flags]
-    )
+    flags, link = ["-O1", f"-I{file.parent}"], ["-shared", *tools.torch.link_flags]
+    unit = _shortcut(tools, text, flags)
+    return _Job(tools, f"lib{file.stem}.so", text, "", flags, [], link, unit).build()
 
 
-def may_use_torch(text: str, flags: Sequence[str]) -> bool:
+def may_use_torch(tools: Toolchain, text: str, flags: Sequence[str]) -> bool:
     """Loading LibTorch is most of a program's run, so plain C++ goes without."""
     brings_code = any(re.match("[^-]|-l|-include", flag) for flag in flags)
-    if sycl.FLAG in flags:
-        text = text.replace(f"<{sycl.HEADER}>", "<sycl>")
-    return brings_code or not source.includes_only_standard_headers(text)
+    return brings_code or not source.includes_only_standard_headers(text, tools.own_headers)
 
 
-def prepare(with_sycl: bool = False) -> None:
-    """Do every one-time build that cells share."""
+def prepare(starts: Iterable[str]) -> None:
+    """Do the one-time builds for cells that start with those headers, each set as one string."""
+
+    def compile_headers(start: str) -> None:
+        text = "".join(f"#include <{name}>\n" for name in start.split())
+        _shortcut(toolchain.for_sycl() if toolchain.SYCL_HEADER in start else tools, text, [])
+
     tools = toolchain.current()
-    units.prepare(tools)
-    if with_sycl:
-        sycl.prepare(toolchain.for_sycl())
+    with (
+        dots.shown("Compiling the headers, once only (a few minutes at most)"),
+        ThreadPool(_UNITS_AT_ONCE) as pool,
+    ):
+        pool.map(compile_headers, starts, chunksize=1)
     _support_object(tools, "program.cpp", [])
     if tools.torch.compile_flags:
         _support_object(tools, "module.cpp", [])
 
 
-def _tools_for(flags: Sequence[str]) -> Toolchain:
-    return toolchain.for_sycl() if sycl.FLAG in flags else toolchain.current()
-
-
-def _build(
-    tools: Toolchain,
-    output: str,
-    text: str,
-    cell: str,
-    flags: list[str],
-    compile_flags: list[str],
-    link_flags: list[str],
-) -> Built:
-    is_module = output == _MODULE
-    # In a module, <torch/torch.h> also brings in <torch/extension.h>.
-    as_read = text.replace(f"<{units.TORCH}>", f"<{units.EXTENSION}>") if is_module else text
-    choose = sycl.choose if sycl.FLAG in flags else units.choose
-    unit = choose(tools, as_read, [flag for flag in flags if flag != sycl.FLAG])
-    if unit and unit.link_flags and not is_module:
-        unit = None
-
-    def attempt(folder: Path, unit: units.Unit | None) -> toolchain.Compilation:
-        arguments = [*tools.compile_flags, *compile_flags, "-iquote", "."]
-        if unit:
-            arguments += unit.compile_flags
-            if is_module and sycl.FLAG not in flags:  # the unit lacks our wrapper of this header
-                arguments += ["-include", "torch/library.h"]
-            elif is_module and units.TORCH in unit.headers:
-                arguments += ["-Xarch_host", "-includetorch/library.h"]
-        arguments += [str(folder / "source.cpp"), *tools.linker_flags, *flags]
-        arguments += [*(unit.link_flags if unit else []), *link_flags]
-        return tools.call([*arguments, "-o", str(folder / output)], folder)
-
-    def recipe(folder: Path) -> list[str]:
-        (folder / "source.cpp").write_text(text, encoding="utf-8")
-        result = attempt(folder, unit)
-        if unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
-            result = attempt(folder, None)
-        if not result.succeeded or not os.access(folder / output, os.X_OK):
-            raise diagnostics.compile_error(result.log, cell)
-        (folder / "warnings").write_text(diagnostics.warnings(result.log, cell), encoding="utf-8")
-        return [*result.files_read, *_other_inputs(text, flags, result.files_read)]
-
-    shortcut = unit.compile_flags if unit else None
-    identity = [output, tools.identity(), text, flags, compile_flags, link_flags, shortcut]
-    folder = cache.entry(identity, recipe)
-    return Built(folder / output, (folder / "warnings").read_text(encoding="utf-8"))
+def _shortcut(tools: Toolchain, text: str, flags: Sequence[str]) -> units.Unit | None:
+    return (sycl.choose if tools.sycl else units.choose)(tools, text, flags)
 
 
 def _support_object(tools: Toolchain, name: str, flags: list[str]) -> Path:
@@ -155,12 +168,6 @@ def _support_object(tools: Toolchain, name: str, flags: list[str]) -> Path:
         return result.files_read
 
     return cache.entry([str(SUPPORT / name), tools.identity(), library], recipe) / "support.o"
-
-
-def join_values(flags: Sequence[str]) -> list[str]:
-    """Spell `-I dir` as `-Idir`, so that each flag is one word."""
-    words = iter(flags)
-    return [word + next(words, "") if word in _FLAGS_WITH_A_VALUE else word for word in words]
 
 
 def _other_inputs(text: str, flags: list[str], files_read: list[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """A cache of finished builds.
 
 An entry is a folder that never changes: it is made under `staging/` and renamed into
-`builds/`. It records every file that the build read, and is used only while they are unchanged.
+`builds/`. It records every file that the build read or wrote, and is used only while they are
+unchanged.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from .. import folders
+from ..version import VERSION
 
 LIMIT_BYTES = 5 * 10**9
 LIMIT_ENTRIES = 2000
@@ -39,22 +41,30 @@ def stamp(path: str) -> str:
         return "absent"
 
 
+def digest(*files: Path) -> str:
+    """Identifies our own code, which an update can change under the same version number."""
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def entry(identity: object, recipe: Recipe) -> Path:
     """The up-to-date entry for `identity` (any JSON value), built at most once at a time."""
-    key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
+    key = hashlib.sha256(json.dumps([VERSION, identity]).encode()).hexdigest()[:24]
     if found := _find(key):
         return found
     root = folders.cache()
     try:
-        (root / "builds").mkdir(exist_ok=True)
-        (root / "staging").mkdir(exist_ok=True)
+        (root / "builds").mkdir(0o755, exist_ok=True)
+        (root / "staging").mkdir(0o755, exist_ok=True)
         _sweep(root)
         with _staging(root / "staging" / key) as folder:
             if found := _find(key):
                 return found
             started = time.time_ns()
             stamps = {path: _stamp_as_read(path, started) for path in recipe(folder)}
+            outputs = {file.name: stamp(str(file)) for file in folder.iterdir()}
+            (folder / "outputs.json").write_text(json.dumps(outputs))
             (folder / "inputs.json").write_text(json.dumps(stamps))
+            folders.protect(folder)
             built = folder.rename(root / "builds" / f"{key}-{uuid.uuid4().hex[:8]}")
     except OSError as error:
         raise folders.unusable_cache(error) from None
@@ -82,11 +92,33 @@ def size() -> int:
     return sum(_size(built) for built in _newest_first(folders.cache() / "builds"))
 
 
+def discard(built: Path) -> None:
+    (built / "inputs.json").unlink(missing_ok=True)  # from here on, nobody finds it
+    shutil.rmtree(built, ignore_errors=True)
+
+
+def damaged(root: Path) -> list[Path]:
+    """The entries whose own files have been cut, changed or lost."""
+    recorded = (file.parent for file in root.glob("builds/*/outputs.json"))
+    return [built for built in recorded if not _is_whole(built)]
+
+
+def _is_whole(built: Path) -> bool:
+    try:
+        outputs = json.loads((built / "outputs.json").read_bytes())
+    except (OSError, ValueError):
+        return False
+    return all(stamp(str(built / name)) == recorded for name, recorded in outputs.items())
+
+
 def _find(key: str) -> Path | None:
     for root in folders.caches():
         for built in root.glob(f"builds/{key}-*"):
             with contextlib.suppress(OSError, ValueError):
-                if all(stamp(path) == recorded for path, recorded in inputs(built).items()):
+                if not _is_whole(built):
+                    if root == folders.cache():
+                        discard(built)
+                elif all(stamp(path) == recorded for path, recorded in inputs(built).items()):
                     with contextlib.suppress(OSError):  # the shared cache is read-only
                         os.utime(built)
                     return built
@@ -112,7 +144,7 @@ def _staging(folder: Path, *, wait: bool = True) -> Iterator[Path]:
                 continue  # its last holder deleted it, so locking it excludes nobody
             try:
                 shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
+                folder.mkdir(0o755)
                 yield folder
                 return
             finally:
@@ -132,8 +164,7 @@ def _evict(root: Path) -> None:
     for count, built in enumerate(_newest_first(root / "builds")):
         total += _size(built)
         if count and (total > LIMIT_BYTES or count >= LIMIT_ENTRIES):
-            (built / "inputs.json").unlink(missing_ok=True)  # from here on, nobody finds it
-            shutil.rmtree(built, ignore_errors=True)
+            discard(built)
 
 
 def _newest_first(folder: Path) -> list[Path]:

@@ -5,11 +5,11 @@ import importlib.util
 import re
 import signal
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from .. import folders
 from ..errors import RunError
 from . import child, remedies, toolchain
 from .program import uncaught_exception
@@ -91,7 +91,7 @@ def _rehearse_loading(name: str, path: Path) -> None:
         signal.alarm(10)
         ctypes.PyDLL(str(path))
 
-    with tempfile.TemporaryFile() as output:
+    with folders.scratch() as scratch, open(scratch / "output", "w+b") as output:
         if child.in_fork(attempt, output.fileno()) == -signal.SIGABRT:
             output.seek(0)
             fault = uncaught_exception(output.read().decode(errors="replace"))

@@ -1,15 +1,15 @@
 """Build a %%cpp cell and run it as a child process."""
 
+import os
 import re
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TextIO
 
-from ..errors import CompileError, RunError, UsageError
-from . import build, child, remedies, sanitizer, source, sycl, toolchain, transfer, units
+from .. import folders
+from ..errors import CompileError, RunError, SetupError, UsageError
+from . import build, child, remedies, sanitizer, source, toolchain, transfer, units
 
 OUTPUT_LIMIT = 1 << 20
 DEFAULT_TIMEOUT = 120.0
@@ -38,10 +38,11 @@ class Program:
                     "--in and --out need bare statements: remove main() from the cell."
                 )
             return source.whole(self.cell)
-        headers = [units.TORCH, "iostream"] if toolchain.has_torch() else ["iostream"]
-        if sycl.FLAG in self.flags:
-            # torch's headers are most of a SYCL build, even compiled, so only a user gets them.
-            headers = [sycl.HEADER, *(headers if self._needs_torch() else ["iostream"])]
+        tools, _ = toolchain.for_flags(self.flags)
+        # Beside a second large library, even compiled, torch is too slow to include unasked.
+        wanted = crossing or source.names_torch(self.cell) or not tools.own_headers
+        with_torch = wanted and toolchain.has_torch()
+        headers = [*tools.own_headers, *[units.TORCH] * with_torch, "iostream"]
         # Ahead of our own header, which would end the run of includes that a unit can replace.
         headers += [name for name in source.leading_headers(self.cell) if name == units.SCRIPT]
         return source.wrap_in_main(
@@ -50,9 +51,6 @@ class Program:
             transfer.reading_lines(list(self.inputs)),
             transfer.writing_lines(self.outputs),
         )
-
-    def _needs_torch(self) -> bool:
-        return bool(self.inputs or self.outputs) or source.names_torch(self.cell)
 
     def all_flags(self) -> list[str]:
         return [*sanitizer.FLAGS * self.sanitize, *self.flags]
@@ -74,9 +72,13 @@ class Program:
 
     def run(self, built: build.Built) -> dict[str, Any]:
         """Run the program, and return its --out tensors."""
-        with tempfile.TemporaryDirectory(prefix="tensortrail-") as temporary:
-            folder = Path(temporary)
-            env = {"TENSORTRAIL_DEVICE": self.device, transfer.FOLDER_VARIABLE: temporary}
+        if not os.access(built.path, os.X_OK):
+            raise SetupError(
+                f"The system does not let {built.path} run. If its disk is mounted noexec, set "
+                "TENSORTRAIL_CACHE to a folder on another; otherwise delete the cache."
+            )
+        with folders.scratch() as folder:
+            env = {"TENSORTRAIL_DEVICE": self.device, transfer.FOLDER_VARIABLE: str(folder)}
             if self.sanitize:
                 env |= sanitizer.environment(folder)
             if self.inputs:
@@ -91,6 +93,8 @@ class Program:
                 output_limit=OUTPUT_LIMIT,
             )
             console.finish(ending)
+            if ending.status and transfer.ran_out_of_room(console.text()):
+                raise folders.no_room(folder.parent)
             if (report := sanitizer.report(folder)) and ending.status:
                 summary = sanitizer.summarise(report, built.path, self.cell)
                 raise RunError(summary, console.text() + report)

@@ -33,9 +33,10 @@ def is_standard(header: str) -> bool:
     return bool(_STANDARD_HEADER.fullmatch(header))
 
 
-def includes_only_standard_headers(text: str) -> bool:
+def includes_only_standard_headers(text: str, also: Sequence[str] = ()) -> bool:
     lines = [found[0] for found in _DIRECTIVE.finditer(_code_only(text)) if found[1] == "include"]
-    return all((named := _SYSTEM_INCLUDE.match(line)) and is_standard(named[1]) for line in lines)
+    names = [_SYSTEM_INCLUDE.match(line) for line in lines]
+    return all(named and (is_standard(named[1]) or named[1] in also) for named in names)
 
 
 def leading_headers(text: str) -> list[str]:

@@ -2,13 +2,12 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import handout
+from .. import folders, handout
 from ..errors import UsageError
-from . import build, source, sycl, toolchain, transfer
+from . import build, source, toolchain, transfer
 from .program import Program
 
 _MANIFEST = ".saved-cell.json"
@@ -85,9 +84,9 @@ def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
         yield path.as_posix(), path.read_bytes()
     if program.inputs or program.outputs:
         yield transfer.HEADER, (toolchain.SUPPORT / "include" / transfer.HEADER).read_bytes()
-        with tempfile.TemporaryDirectory() as temporary:
-            transfer.send(program.inputs, Path(temporary))
-            for file in sorted(Path(temporary).iterdir()):
+        with folders.scratch() as scratch:
+            transfer.send(program.inputs, scratch)
+            for file in sorted(scratch.iterdir()):
                 yield f"tensors/{file.name}", file.read_bytes()
 
 
@@ -98,13 +97,13 @@ def _wants_a_needless_toolkit() -> bool:
 
 
 def _cmake(program: Program, text: str) -> str:
-    lines = [_CMAKE_HEAD.format(standard=toolchain.current().torch.standard)]
-    flags = build.join_values(program.all_flags())
-    if sycl.FLAG in flags:
+    tools, flags = toolchain.for_flags(program.all_flags())
+    lines = [_CMAKE_HEAD.format(standard=tools.torch.standard)]
+    if tools.sycl:
         lines = [lines[0].replace("project(", f"{_CMAKE_ICPX}project("), _CMAKE_SYCL]
-    if toolchain.has_torch() and build.may_use_torch(text, flags):
+    if toolchain.has_torch() and build.may_use_torch(tools, text, flags):
         lines += [_CMAKE_CPU_TORCH * _wants_a_needless_toolkit(), _CMAKE_TORCH]
-    for flag in flags:
+    for flag in [*tools.cell_flags, *flags]:
         if flag.startswith("-std="):
             lines.append("set_property(TARGET app PROPERTY CXX_STANDARD)\n")
         if flag.startswith(("-I", "-L")):

@@ -15,19 +15,12 @@ from pathlib import Path
 
 from .. import folders
 from . import cache, units
-from .toolchain import SUPPORT, Toolchain
+from .toolchain import SUPPORT, SYCL_FLAG, SYCL_HEADER, Toolchain
 from .units import EXTENSION, SCRIPT, TORCH
 
-HEADER = "sycl/sycl.hpp"
-FLAG = "-fsycl"
-
-_OFFERED = [(HEADER, TORCH, EXTENSION), (HEADER, TORCH, SCRIPT), (HEADER, TORCH), (HEADER,)]
+_OFFERED = [(SYCL_HEADER, *rest) for rest in [(TORCH, EXTENSION), (TORCH, SCRIPT), (TORCH,), ()]]
 _HOST_LANGUAGE = re.compile(r"-f(no-)?sycl(?!-unique).*|-sycl-std=.*|-fgpu-rdc|-D__SYCL.*")
-
-
-def prepare(tools: Toolchain) -> None:
-    for headers in reversed(_OFFERED):
-        choose(tools, "".join(f"#include <{name}>\n" for name in headers), [])
+_MAKER = cache.digest(Path(__file__))
 
 
 def choose(tools: Toolchain, text: str, flags: Sequence[str]) -> units.Unit | None:
@@ -43,10 +36,11 @@ def choose(tools: Toolchain, text: str, flags: Sequence[str]) -> units.Unit | No
         return None
     for_device = [*device.compile_flags, f"-include{SUPPORT}/sycl/after.h"]
     both = [*_only("host", host.compile_flags), *_only("device", for_device)]
-    return dataclasses.replace(host, compile_flags=both)
+    for_modules = _only("host", host.module_flags) if TORCH in host.headers else []
+    return dataclasses.replace(host, compile_flags=both, module_flags=for_modules)
 
 
-def _only(side: str, flags: list[str]) -> list[str]:
+def _only(side: str, flags: Sequence[str]) -> list[str]:
     words = iter(flags)
     joined = [word + next(words) if word == "-include" else word for word in words]
     return [each for word in joined for each in (f"-Xarch_{side}", word)]
@@ -55,7 +49,7 @@ def _only(side: str, flags: list[str]) -> list[str]:
 @functools.cache
 def _host_pass(tools: Toolchain) -> Toolchain:
     """The compiler as it reads C++ in the host pass. Its driver cannot run that pass alone."""
-    command = [tools.compiler, FLAG, *tools.compile_flags, "-###", "-c", "-xc++", "/dev/null"]
+    command = [tools.compiler, SYCL_FLAG, *tools.compile_flags, "-###", "-c", "-xc++", "/dev/null"]
     jobs = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     words = shlex.split(next((job for job in jobs if "-fsycl-is-host" in job), ""))
     flags = [each for word in words if _HOST_LANGUAGE.fullmatch(word) for each in ("-Xclang", word)]
@@ -75,10 +69,10 @@ def _device_header(tools: Toolchain, headers: tuple[str, ...]) -> units.Unit:
         start = ["-include", f"{SUPPORT}/sycl/before.h"]
 
     def recipe(folder: Path) -> list[str]:
-        step = [FLAG, "-fsycl-device-only", *tools.compile_flags, "-w", *start]
+        step = [SYCL_FLAG, "-fsycl-device-only", *tools.compile_flags, "-w", *start]
         step += ["-Xclang", "-emit-pch", "-Xclang", "-fpch-instantiate-templates"]
         step += ["-include", headers[-1], "-xc++", "/dev/null", "-o", f"{folder}/unit.pch"]
         return units.compile_once(tools, [step], folder, f"<{headers[-1]}> for the device")
 
-    folder = cache.entry(["device pass", tools.identity(), headers, start], recipe)
+    folder = cache.entry([_MAKER, tools.identity(), headers, start], recipe)
     return units.Unit(folder, headers, [f"-Wp,-include-pch,{folder}/unit.pch"], [])

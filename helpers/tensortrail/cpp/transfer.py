@@ -9,10 +9,12 @@ Each direction has two files. `NAME.bin` holds the raw storages, one after anoth
 """
 
 import ctypes
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .. import folders
 from ..errors import RunError, UsageError
 
 if TYPE_CHECKING:
@@ -63,6 +65,11 @@ def send(tensors: Mapping[str, "torch.Tensor"], folder: Path) -> None:
             bits = map(int, (tensor.requires_grad, tensor.is_conj(), tensor.is_neg()))
             layout = [tensor.storage_offset(), tensor.dim(), *tensor.shape, *tensor.stride()]
             print(index, storage.nbytes(), tensor.device, dtype, *bits, *layout, file=manifest)
+
+
+def ran_out_of_room(output: str) -> bool:
+    """Whether a program's output ends with transfer.h's complaint about a full disk."""
+    return output.rstrip().endswith(tuple(f"Python: {os.strerror(n)}" for n in folders.NO_ROOM))
 
 
 def receive(names: Sequence[str], folder: Path) -> dict[str, "torch.Tensor"]:

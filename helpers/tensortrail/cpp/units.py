@@ -7,13 +7,12 @@ and its flags would not have changed them.
 
 import re
 import sys
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import TensorTrailError
-from . import cache, source
+from . import cache, dots, source
 from .toolchain import Toolchain
 
 TORCH, SCRIPT, EXTENSION = "torch/torch.h", "torch/script.h", "torch/extension.h"
@@ -27,6 +26,8 @@ _PRECOMPILED = [(TORCH, EXTENSION), (TORCH,)]
 _HARMLESS_FLAG = re.compile(
     r"-O[0-3sg]?|-g[\w-]*|-w|-W(?!p,|system).*|-pedantic|-[lL].+|-fsanitize=address|-fno-omit-.*"
 )
+# Of this file alone: units take minutes, and the rest of the helper only reaches them as flags.
+_MAKER = cache.digest(Path(__file__))
 _unbuildable: set[object] = set()
 
 
@@ -36,17 +37,12 @@ class Unit:
     headers: tuple[str, ...]
     compile_flags: list[str]
     link_flags: list[str]
+    # What a module adds: our wrapper of this header, which the unit was built without.
+    module_flags: Sequence[str] = ("-include", "torch/library.h")
 
 
 class _BuildFailed(TensorTrailError):
     pass
-
-
-def prepare(toolchain: Toolchain) -> None:
-    """Build every unit now, so that no cell has to wait for one."""
-    if toolchain.torch.libraries:
-        for headers in reversed(_offered(toolchain)):
-            if_possible(_unit, toolchain, headers)
 
 
 def choose(
@@ -133,7 +129,7 @@ def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
         (folder / "words").write_bytes(b"\n".join(words))
         return files_read
 
-    folder = cache.entry(["unit", toolchain.identity(), headers, inherited], recipe)
+    folder = cache.entry([_MAKER, toolchain.identity(), headers, inherited], recipe)
     if modular:
         own = [f"-fmodule-file={folder}/unit.pcm", "-include", f"{folder}/unit.h"]
         own.append("-Wno-experimental-header-units")
@@ -148,28 +144,12 @@ def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
 def compile_once(
     toolchain: Toolchain, steps: list[list[str]], folder: Path, label: str
 ) -> list[str]:
-    tick = _progress(f"Compiling {label}, once only (about a minute at most)")
     files_read = []
-    try:
+    with dots.shown(f"Compiling {label}, once only (about a minute at most)") as tick:
         for step in steps:
+            tick()
             compilation = toolchain.call(step, folder, tick)
             if not compilation.succeeded:
                 raise _BuildFailed(cache.keep_log(compilation.log))
             files_read += [path for path in compilation.files_read if path != "/dev/null"]
-    finally:
-        print(file=sys.stderr, flush=True)
     return [path for path in files_read if not path.endswith((".pcm", ".pch"))]
-
-
-def _progress(label: str) -> Callable[[], None]:
-    """Print `label`, and return a function that adds a dot for every two seconds gone by."""
-    print(label, end=" ", file=sys.stderr, flush=True)
-    last = time.monotonic()
-
-    def tick() -> None:
-        nonlocal last
-        if time.monotonic() - last >= 2:
-            last = time.monotonic()
-            print(".", end="", file=sys.stderr, flush=True)
-
-    return tick

@@ -6,7 +6,7 @@ import sys
 import types
 from pathlib import Path
 
-from ..cpp import build, toolchain
+from ..cpp import build, libtorch
 from ..errors import SetupError
 
 NAME = "sim"
@@ -23,7 +23,7 @@ def is_registered() -> bool:
 
 def link_flags() -> list[str]:
     """What gives a %%cpp program the device, if this process has it."""
-    return toolchain.always_linked(str(library())) if is_registered() else []
+    return libtorch.always_linked(str(library())) if is_registered() else []
 
 
 def register() -> None:

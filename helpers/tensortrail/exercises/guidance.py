@@ -25,10 +25,8 @@ def hint(exercise_id: str) -> None:
 
 def solution(exercise_id: str) -> None:
     """Show the exercise's solution, from the solved notebook, and the reasoning behind it."""
-    import nbformat
-
     listing = spec.find(exercise_id)
-    cell, _ = answers.cells_by_id(nbformat.read(listing.notebook, as_version=4))[listing.id]
+    cell, _ = answers.cells_by_id(listing.lesson.read())[listing.id]
     language = "cpp" if cell.source.startswith("%%cpp") else "python"
     reasoning = textwrap.dedent(listing.exercise.reasoning).strip()
     code = markdown.fenced(answers.solved(cell.source), language)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import folders
+from .. import lessons
 from ..errors import UsageError
+from ..lessons import Lesson
 
 NOT_ATTEMPTED = "not attempted"
 
@@ -55,30 +56,22 @@ class Listing:
 
     id: str
     exercise: Exercise
-    notebook: Path
+    lesson: Lesson
 
 
-def of_lesson(notebook: Path) -> list[Listing]:
-    file = notebook.parent / "exercises" / f"{notebook.stem}.py"
-    if not file.exists():
+def of_lesson(lesson: Lesson) -> list[Listing]:
+    if not (file := lesson.exercises_file).exists():
         return []
-    prefix = lesson_prefix(notebook)
     exercises = _read(file, file.stat().st_mtime_ns)
-    return [Listing(f"{prefix}.{exercise.name}", exercise, notebook) for exercise in exercises]
-
-
-def lesson_prefix(notebook: Path) -> str:
-    """'04' for a core lesson, and 'sycl/01' for a track's."""
-    number = notebook.name.partition("_")[0]
-    return f"{notebook.parent.name}/{number}" if notebook.parents[1].name == "tracks" else number
+    return [Listing(f"{lesson.id}.{exercise.name}", exercise, lesson) for exercise in exercises]
 
 
 def find(exercise_id: str) -> Listing:
     if not isinstance(exercise_id, str):
         raise UsageError('The first argument is an exercise\'s id, in quotes, such as "00.double".')
     prefix = exercise_id.partition(".")[0]
-    lessons = [path for path in folders.lessons() if lesson_prefix(path) == prefix]
-    listings = {listing.id: listing for path in lessons for listing in of_lesson(path)}
+    named = [lesson for lesson in lessons.every() if lesson.id == prefix]
+    listings = {listing.id: listing for lesson in named for listing in of_lesson(lesson)}
     if exercise_id in listings:
         return listings[exercise_id]
     near = difflib.get_close_matches(exercise_id, listings, n=1) or list(listings)

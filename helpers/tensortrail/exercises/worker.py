@@ -10,10 +10,10 @@ import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 import traceback
 from pathlib import Path
 
+from .. import folders
 from ..cpp import child, modules, toolchain
 from ..errors import TensorTrailError
 from . import spec
@@ -36,14 +36,16 @@ def judge_apart(exercise_id: str, module: str, path: Path, function: str) -> Ver
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         _worker = _lifetime.enter_context(child.supervised(command, **pipes))
     assert _worker.stdin and _worker.stdout
-    try:
-        pickle.dump((exercise_id, module, path, function, SECONDS_PER_CASE), _worker.stdin)
-        _worker.stdin.flush()
-        reply = pickle.load(_worker.stdout)
-    except BaseException:  # an interrupt, usually: the answer may still be running
-        _worker = None
-        _lifetime.close()
-        raise
+    with folders.scratch() as folder:
+        try:
+            request = folder, exercise_id, module, path, function, SECONDS_PER_CASE
+            pickle.dump(request, _worker.stdin)
+            _worker.stdin.flush()
+            reply = pickle.load(_worker.stdout)
+        except BaseException:  # an interrupt, usually: the answer may still be running
+            _worker = None
+            _lifetime.close()
+            raise
     if not isinstance(reply, Verdict):
         raise TensorTrailError(f"The check itself failed:\n{reply}")
     return reply
@@ -57,9 +59,7 @@ def serve() -> None:
 
     with contextlib.suppress(EOFError):
         while True:
-            request = pickle.load(sys.stdin.buffer)
-            with tempfile.TemporaryDirectory(prefix="tensortrail-") as folder:
-                pickle.dump(_fork_and_judge(Path(folder), *request), replies)
+            pickle.dump(_fork_and_judge(*pickle.load(sys.stdin.buffer)), replies)
             replies.flush()
 
 

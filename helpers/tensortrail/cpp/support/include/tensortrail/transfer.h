@@ -102,7 +102,8 @@ struct Writer {
                  tensor.is_neg(), (long long)tensor.storage_offset(), (long long)tensor.dim());
     for (long long size : tensor.sizes()) std::fprintf(manifest.handle, " %lld", size);
     for (long long stride : tensor.strides()) std::fprintf(manifest.handle, " %lld", stride);
-    File::require(std::fputc('\n', manifest.handle) != EOF && !std::fflush(data.handle));
+    File::require(std::fputc('\n', manifest.handle) != EOF && !std::fflush(data.handle) &&
+                  !std::fflush(manifest.handle));
   }
 
   static const char* unsupported(const at::Tensor& tensor) {

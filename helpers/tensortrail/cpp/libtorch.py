@@ -1,0 +1,93 @@
+"""Ask the installed torch how to build against it."""
+
+import functools
+import importlib.util
+import logging
+import os
+import re
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+_OLDEST_STANDARD = 20  # header units need it, and every compiler must read a cell alike
+
+
+@dataclass(frozen=True)
+class Torch:
+    """How to build against the installed torch. With none, only pybind11's headers are left."""
+
+    standard: int = _OLDEST_STANDARD
+    compile_flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+
+
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
+@functools.cache
+def installed() -> Torch:
+    if not has_torch():
+        return Torch(compile_flags=_pybind11_alone())
+    import torch
+
+    # It warns on import where a CUDA build has no GPU, which would land in the first C++ cell.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
+    from torch.utils import cpp_extension
+
+    includes = [*cpp_extension.include_paths(), sysconfig.get_path("include")]
+    if torch.version.cuda and cpp_extension.CUDA_HOME:
+        includes += cpp_extension.include_paths("cuda")
+    # c10/xpu's headers include SYCL's. XPU wheels bring them, and a site has them beside icpx.
+    sycl = cpp_extension.SYCL_HOME if torch.xpu._is_compiled() else None
+    if sycl:
+        includes += cpp_extension.include_paths("xpu")
+    compile_flags = [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    # Up to torch 2.8, a module shares torch's types and exceptions only if it names its compiler.
+    for name in ("PYBIND11_COMPILER_TYPE", "PYBIND11_STDLIB", "PYBIND11_BUILD_ABI"):
+        if value := getattr(torch._C, f"_{name}", None):
+            compile_flags.append(f'-D{name}="{value}"')
+    for folder in dict.fromkeys(includes):
+        if os.path.isdir(folder) and folder != "/usr/include":  # which breaks #include_next
+            compile_flags += ["-isystem", folder]
+
+    # conda's site-packages holds only links. The real folder must come first, or GNU ld finds
+    # neither MKL nor a libstdc++ that is new enough.
+    own = Path(cpp_extension.library_paths()[0])
+    suffix = ".dylib" if sys.platform == "darwin" else ".so"
+    real = (own / f"libtorch_cpu{suffix}").resolve().parent
+    link_flags = []
+    for place in dict.fromkeys([real, own, *([Path(sycl, "lib")] if sycl else [])]):
+        link_flags += [f"-L{place}", *run_path(place)]
+    names = ["torch_cpu", "c10"]
+    for backend in ("cuda", "hip", "xpu"):
+        if (own / f"libtorch_{backend}{suffix}").exists():
+            names += [f"torch_{backend}", f"c10_{backend}"]
+    link_flags += always_linked(*(f"-l{name}" for name in names), *["-lsycl"] * bool(sycl))
+    libraries = [str(own / f"lib{name}{suffix}") for name in [*names, "torch_python"]]
+
+    config = Path(torch.utils.cmake_prefix_path, "Torch", "TorchConfig.cmake")
+    asked = re.findall(r"CXX_STANDARD (\d+)", config.read_text()) if config.exists() else []
+    standard = max([_OLDEST_STANDARD, *map(int, asked)])
+    return Torch(standard, tuple(compile_flags), tuple(link_flags), tuple(libraries))
+
+
+def _pybind11_alone() -> tuple[str, ...]:
+    if not importlib.util.find_spec("pybind11"):
+        return ()
+    import pybind11
+
+    return "-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")
+
+
+def always_linked(*libraries: str) -> list[str]:
+    """A backend only registers itself, so `--as-needed` would silently drop it."""
+    if sys.platform == "darwin":
+        return list(libraries)
+    return ["-Wl,--push-state,--no-as-needed", *libraries, "-Wl,--pop-state"]
+
+
+def run_path(folder: Path) -> list[str]:
+    return ["-Xlinker", "-rpath", "-Xlinker", str(folder)]
