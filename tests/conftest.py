@@ -1,10 +1,13 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from jupyter_client.manager import start_new_kernel
+
+from tensortrail.cpp import libtorch
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +58,20 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TENSORTRAIL_CACHE", str(folder))
     monkeypatch.delenv("TENSORTRAIL_SHARED_CACHE", raising=False)
     return folder
+
+
+@pytest.fixture
+def tiny_torch(shell, monkeypatch):
+    """A torch of one header and one library, which is quick to compile and safe to edit."""
+    header, library = Path("fake/torch/torch.h").absolute(), Path("libfake.so").absolute()
+    header.parent.mkdir(parents=True)
+    header.write_text("#pragma once\ninline char version() { return '1'; }")
+    library.write_text("1")
+    Path("libtorch.so").write_text("/* a linker script that adds nothing */")
+    flags = ("-isystem", str(header.parents[1])), (f"-L{Path.cwd()}",)
+    fake = libtorch.Torch(20, *flags, (str(library),))
+    monkeypatch.setattr(libtorch, "installed", lambda: fake)
+    return header, library
 
 
 @dataclass

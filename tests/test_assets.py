@@ -1,10 +1,12 @@
 """Weights and photographs."""
 
+import hashlib
 import os
 import socket
 import subprocess
 import sys
 
+import huggingface_hub
 import numpy
 import pytest
 import torch
@@ -13,7 +15,9 @@ from PIL import Image, ImageCms
 from safetensors.torch import load_file
 from torchvision.transforms.v2 import functional
 
-from tensortrail import UsageError, open_photo, weights_file
+from tensortrail import SetupError, UsageError, assets, open_photo, weights_file
+
+pytestmark = pytest.mark.any_torch
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +103,33 @@ def test_without_a_network_stored_weights_work_and_others_say_what_to_do(tmp_pat
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         offline = {**os.environ, "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
-        command = [sys.executable, "-c", "import tensortrail; print(tensortrail.weights_file())"]
+        impatient = "import time; time.sleep = lambda seconds: None"  # between the hub's retries
+        code = f"{impatient}; import tensortrail; print(tensortrail.weights_file())"
+        command = [sys.executable, "-c", code]
         stored = str(weights_file())
         assert subprocess.check_output(command, env=offline, text=True).strip() == stored
         offline |= {"TENSORTRAIL_CACHE": str(tmp_path), "TENSORTRAIL_SHARED_CACHE": ""}
         failed = subprocess.run(command, env=offline, capture_output=True, text=True)
     assert failed.returncode and "Connect to the network" in failed.stderr.splitlines()[-1]
+
+
+def test_weights_are_checked_against_their_recorded_hash(empty_cache, monkeypatch):
+    monkeypatch.setattr(
+        assets, "recorded_hashes", lambda: {"a/b": hashlib.sha256(b"1").hexdigest()}
+    )
+    served = [b"2", b"1"]
+
+    def download(model, name, local_dir, force_download):
+        assert force_download == (local_dir / name).exists()
+        local_dir.mkdir(parents=True, exist_ok=True)
+        content = served.pop(0)  # and then it is offline
+        (local_dir / name).write_bytes(content)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(SetupError, match="not the ones that the lessons were written for"):
+        weights_file("a/b")
+    file = weights_file("a/b")
+    assert file.read_bytes() == b"1" and weights_file("a/b") == file
+    file.write_bytes(b"")
+    with pytest.raises(SetupError, match="damaged.*Connect to the network"):
+        weights_file("a/b")

@@ -4,6 +4,9 @@ import pytest
 import torch
 
 from tensortrail import cli, doctor
+from tensortrail.cpp import clang, toolchain
+
+pytestmark = pytest.mark.any_torch
 
 
 def report(capsys):
@@ -35,3 +38,20 @@ def test_an_intel_gpu_beside_a_cpu_torch_is_noticed(capsys, monkeypatch, tmp_pat
     monkeypatch.setattr(torch.xpu, "_is_compiled", lambda: False)
     status, findings = report(capsys)
     assert status == 0 and "no XPU support" in findings["devices"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("version", "status"), [("2.8.0a0+gitba56102", 0), ("2.10.0", 0), ("2.7.1+cpu", 1)]
+)
+def test_only_a_torchs_release_numbers_count(capsys, monkeypatch, version, status):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion(version))
+    assert report(capsys)[0] == status
+
+
+def test_with_only_gcc_it_names_the_command_that_fetches_clang(monkeypatch):
+    gcc = toolchain.find_program("g++")
+    monkeypatch.delenv("TENSORTRAIL_CXX", raising=False)
+    monkeypatch.setattr(toolchain, "find_program", lambda *names: gcc if "g++" in names else None)
+    monkeypatch.setattr(clang, "fetched", lambda gcc: None)
+    ((status, _, remedy),) = doctor._compiler()
+    assert status == "note" and "`tensortrail compiler`" in remedy

@@ -18,22 +18,32 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          init-shell: none
       - name: Make room for five environments
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /opt/ghc
-      - run: .ci/run
+      # sudo's own PATH has no conda, so this takes the newcomer's route.
+      - run: sudo -H .ci/run
 
-  # Checks the lessons' results, not their printed text, which changes from release to release.
-  newest-torch:
+  weekly:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    name: ${{ matrix.name }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - name: slow tier
+            command: .ci/run --slow
+          # Today's packages in place of the locked ones. A failure is what renewing them would break.
+          - name: unlocked solve
+            command: ./lab lock && .ci/run
+          # Checks the lessons' results, not their printed text, which changes between releases.
+          - name: newest torch
+            command: apt-get update && apt-get install -y gdb mpich && ./lab test --newest
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
-      - run: sudo apt-get update && sudo apt-get install -y clang lld libclang-rt-dev gdb mpich
-      - run: ./lab test --newest
+          fetch-depth: 0 # the slow tier runs past releases' lessons
+      - name: Make room for five environments
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /opt/ghc
+      - run: sudo -H bash -c '${{ matrix.command }}'

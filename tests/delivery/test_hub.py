@@ -24,7 +24,6 @@ import requests
 import websocket
 
 from tensortrail import folders
-from tensortrail.course import tracks, warm
 
 ROOT = Path(__file__).parents[2]
 CONFIG = ROOT / "classroom" / "jupyterhub_config.py"
@@ -69,9 +68,8 @@ def publish(folder, paths):
 
 
 @pytest.fixture(scope="module")
-def hub(serving, free_port):
-    warm.fetch_weights()
-    warm.run_lesson(tracks.find_lesson("01"))
+def hub(serving, free_port, warmed):
+    warmed("01", "14")
     cache = folders.cache()
     with tempfile.TemporaryDirectory(prefix="hub-", dir="/tmp") as temporary:
         folder = Path(temporary)

@@ -10,8 +10,8 @@ from tensortrail import folders
 WARM = [sys.executable, "-m", "tensortrail", "warm", "10", "14"]
 
 
-def test_warmed_lessons_run_with_only_loopback_and_build_nothing(no_network, tmp_path):
-    subprocess.run(WARM, check=True, capture_output=True)
+def test_warmed_lessons_run_with_only_loopback_and_build_nothing(no_network, tmp_path, warmed):
+    warmed("10", "14")
     newcomer = {
         "HOME": str(tmp_path),
         "PATH": os.environ["PATH"],

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, no_network, serving, free_port):
     folder, port = tmp_path_factory.mktemp("site"), free_port()
-    command = [*no_network, sys.executable, ROOT / "website/build.py", folder / "html"]
+    command = [*no_network, sys.executable, ROOT / "docs/website/build.py", folder / "html"]
     built = subprocess.run(command, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
     server = [sys.executable, "-m", "http.server", "-b", "127.0.0.1", str(port)]

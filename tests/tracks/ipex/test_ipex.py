@@ -12,6 +12,7 @@ def code_of(lesson):
     return [cell.source for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("ipex-ladder")
 def test_lesson_12_gains_an_ipex_rung():
     notebook = nbformat.read(LADDER, as_version=4)

@@ -10,11 +10,8 @@ import nbformat
 import pytest
 
 from tensortrail import folders
-from tensortrail.course import tracks
 from tensortrail.cpp import toolchain
 from tensortrail.exercises import answers
-
-pytestmark = pytest.mark.skipif(tracks.current() != "kompute", reason="needs --track kompute")
 
 TRACK = folders.notebooks() / "tracks" / "kompute"
 LAVAPIPE = next(Path(sys.base_prefix).glob("share/vulkan/icd.d/lvp_icd*.json"), None)

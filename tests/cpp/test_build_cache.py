@@ -11,6 +11,8 @@ import pytest
 from tensortrail import CompileError, SetupError
 from tensortrail.cpp import build, cache, toolchain
 
+pytestmark = pytest.mark.any_torch
+
 PRINT_VALUE = '#include <cstdio>\n#include "value.h"\nint main() { printf("%d", VALUE); }'
 CALL_VALUE = '#include <cstdio>\nint value();\nint main() { printf("%d", value()); }'
 
@@ -67,17 +69,9 @@ def test_a_changed_compiler_takes_effect(cpp, monkeypatch, empty_cache):
         assert cpp(PRINT_VALUE).out == value
 
 
-def test_a_changed_torch_takes_effect(cpp, monkeypatch, empty_cache):
-    """On a torch of one header and one library, which is quick to compile and safe to edit."""
-    header, library = Path("fake/torch/torch.h").absolute(), Path("libfake.so").absolute()
-    header.parent.mkdir(parents=True)
-    library.write_text("1")
-    fake = toolchain.Torch(20, ("-isystem", str(header.parents[1])), (), (str(library),))
-    real = toolchain.current()
-    tools = toolchain.Toolchain(real.compiler, real.version, real.lld, fake)
-    monkeypatch.setattr(toolchain, "current", lambda: tools)
+def test_a_changed_torch_takes_effect(cpp, empty_cache, tiny_torch):
+    header, library = tiny_torch
     cell = "#include <torch/torch.h>\n#include <cstdio>\nint main() { putchar(version()); }"
-    header.write_text("#pragma once\ninline char version() { return '1'; }")
     first = cpp(cell)
     assert first.out == "1" and "Compiling <torch/torch.h>" in first.err
     edit_invisibly(header, "#pragma once\ninline char version() { return '2'; }")
@@ -85,6 +79,13 @@ def test_a_changed_torch_takes_effect(cpp, monkeypatch, empty_cache):
     assert cpp(cell).err == ""
     library.write_text("2")
     assert "Compiling" in cpp(cell).err
+
+
+@pytest.mark.parametrize(("module", "name"), [(cache, "VERSION"), (build, "_MAKER")])
+def test_an_updated_helper_builds_again(shell, empty_cache, monkeypatch, module, name):
+    first = build.program("int main() {}", "")
+    monkeypatch.setattr(module, name, "another")
+    assert build.program("int main() {}", "").path != first.path
 
 
 def test_a_file_saved_during_the_build_is_not_trusted(empty_cache, tmp_path):

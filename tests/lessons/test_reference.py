@@ -10,7 +10,9 @@ import torch
 
 from tensortrail.cpp import build, modules
 
-ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.any_torch
+
+ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 
 

@@ -8,6 +8,8 @@ import torch
 from tensortrail import SetupError, UsageError, benchmark, device
 from tensortrail.devices import timing
 
+pytestmark = pytest.mark.any_torch
+
 
 @pytest.fixture
 def pretend(monkeypatch):

@@ -10,13 +10,13 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from tensortrail import cli, folders
+from tensortrail import cli, folders, lessons
 from tensortrail.course import edition, progress
 from tensortrail.exercises import answers
 from tensortrail.exercises.verdict import Verdict
 
-LESSON = folders.lessons()[0]
-FIRST, SECOND, THIRD, FOURTH = answers.cells_by_id(nbformat.read(LESSON, 4))
+LESSON = lessons.every()[0]
+FIRST, SECOND, THIRD, FOURTH = answers.cells_by_id(LESSON.read())
 EXPECTED = {FIRST: "solved", SECOND: "wrong", THIRD: "not attempted", FOURTH: "not attempted"}
 
 
@@ -32,7 +32,7 @@ def worked(**statuses):
     return json.loads(nbformat.writes(notebook))
 
 
-def save(folder, notebook=None, name=LESSON.name):
+def save(folder, notebook=None, name=LESSON.path.name):
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     content = notebook if isinstance(notebook, bytes) else json.dumps(notebook or worked()).encode()
     (folder / name).write_bytes(content)
@@ -86,7 +86,7 @@ def rows(said):
         lambda notebook: json.dumps(notebook).encode("utf-16"),
     ],
 )
-@pytest.mark.parametrize("name", [LESSON.name, "lundi/Copie de leçon (1).IPYNB"])
+@pytest.mark.parametrize("name", [LESSON.path.name, "lundi/Copie de leçon (1).IPYNB"])
 def test_any_editor_order_and_name_give_the_same(tmp_path, report, editor, name):
     said = report(save(tmp_path, editor(worked()), name), "--csv")
     assert EXPECTED.items() <= rows(said)[0].items() and not said.err
@@ -132,7 +132,7 @@ def test_a_huge_notebook_and_an_empty_or_missing_folder_are_named(tmp_path, repo
 def test_a_learner_is_sent_to_what_is_wrong_and_then_onwards(tmp_path, report, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli.main(["start", "--no-lab"]) == 0
-    assert f"Next: {FIRST}, in work/{LESSON.name}" in report().out
+    assert f"Next: {FIRST}, in work/{LESSON.path.name}" in report().out
     save(Path("work"), name="mine.ipynb")
     assert f'Next: {SECOND}, in work/mine.ipynb. For help, run hint("{SECOND}")' in report().out
     Path("work/mine.ipynb").unlink()

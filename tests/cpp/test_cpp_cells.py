@@ -11,6 +11,8 @@ import torch
 from tensortrail import CompileError, RunError, SetupError, UsageError
 from tensortrail.cpp import source, toolchain, units
 
+pytestmark = pytest.mark.any_torch
+
 PLAIN = "#include <cstdio>\n#include <cstdlib>\n#include <iostream>\n#include <unistd.h>\n"
 PRINT_ARGS = PLAIN + (
     'int main(int n, char** v) { for (int i = 1; i < n; ++i) printf("[%s]", v[i]); }'
@@ -70,6 +72,7 @@ def test_plain_cpp_may_use_names_that_torch_takes(cpp):
     assert cpp(cell).out == "7"
 
 
+@pytest.mark.long
 def test_a_macro_before_the_include_changes_torchs_headers(cpp):
     cell = """#define NDEBUG
 #include <c10/util/Exception.h>
@@ -277,6 +280,7 @@ def test_a_missing_compiler_says_what_to_do(cpp, monkeypatch):
         cpp("int main() {}")
 
 
+@pytest.mark.long
 def test_gcc_gives_the_same_results(cpp, shell, monkeypatch):
     cell = "auto y = x.t().cumsum(0).t();\nstd::cout << y;"
     x = torch.arange(6.0).view(2, 3)

@@ -1,51 +1,16 @@
 """The practice device. Registering it changes a process for good, so each part gets its own."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import pytest
 
-from tensortrail import TensorTrailError, folders
-from tensortrail.course import refresh, tracks
-from tensortrail.exercises import answers
+pytestmark = pytest.mark.any_torch
 
 
-def calls_device(lesson):
-    code = [cell.source for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
-    return any(re.search(r'(?<![\w.:])device\(\)|"TENSORTRAIL_DEVICE"', text) for text in code)
-
-
-def in_its_own_group(lesson):
-    return pytest.param(lesson, id=lesson.stem, marks=pytest.mark.xdist_group(f"{lesson.stem}-sim"))
-
-
-# The tracks' libraries know only the CPU and real GPUs, and their lessons choose between those.
-CORE = [lesson for lesson in folders.lessons() if not tracks.of(lesson)]
-
-
-@pytest.mark.parametrize("lesson", [in_its_own_group(x) for x in CORE if calls_device(x)])
-def test_the_lesson_runs_on_the_practice_device(lesson):
-    notebook = nbformat.read(lesson, as_version=4)
-    refresh.execute(notebook, TENSORTRAIL_DEVICE="sim")
-    for name, (_, check) in answers.cells_by_id(notebook).items():
-        assert check.outputs[-1].data["text/plain"].startswith(f"Exercise {name}: right\n")
-
-
-@pytest.mark.parametrize("move", ["model(batch.to(dev))", ".eval().to(dev)"])
-def test_lesson_12_fails_without_one_of_its_moves(move):
-    notebook = nbformat.read(folders.notebooks() / "12_xpu_inference.ipynb", as_version=4)
-    [index] = [i for i, cell in enumerate(notebook.cells) if move in cell.source]
-    notebook.cells = notebook.cells[: index + 1]
-    cell = notebook.cells[index]
-    cell.source = cell.source.replace(move, move.replace(".to(dev)", ""))
-    with pytest.raises(TensorTrailError, match="same device|should be the same"):
-        refresh.execute(notebook, TENSORTRAIL_DEVICE="sim")
-
-
+@pytest.mark.long
 def test_it_behaves_as_a_device_and_computes_as_the_cpu():
     checks = Path(__file__).with_name("sim_checks.py")
     command = [

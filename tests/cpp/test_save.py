@@ -8,6 +8,8 @@ import torch
 
 from tensortrail import UsageError
 
+pytestmark = pytest.mark.any_torch
+
 
 def follow_the_readme(folder):
     commands = (folder / "README.md").read_text().split("```")[1].removeprefix("sh")
@@ -16,6 +18,7 @@ def follow_the_readme(folder):
     return done.stdout.splitlines()[-1]
 
 
+@pytest.mark.long
 def test_a_saved_cell_builds_and_runs_by_itself_elsewhere(cpp, tmp_path):
     Path("inc").mkdir()
     Path("inc/factor.h").write_text("int factor();")

@@ -8,6 +8,8 @@ from strategies import random_view
 
 from tensortrail import CompileError, RunError, UsageError
 
+pytestmark = pytest.mark.any_torch
+
 DTYPES = [
     torch.bool,
     torch.uint8,

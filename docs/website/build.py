@@ -11,13 +11,12 @@ from typing import Any
 import nbformat
 from sphinx.cmd.build import build_main
 
-from tensortrail import folders
-from tensortrail.course import tracks
+from tensortrail import lessons
 from tensortrail.draw import markdown
 from tensortrail.exercises import answers, spec
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent
+ROOT = HERE.parents[1]
 FIRST_OF_PART = {
     "00": "Tensors, in both languages",
     "06": "Between Python and C++",
@@ -37,9 +36,9 @@ def help_for(exercise: spec.Exercise, answer: str) -> Iterator[str]:
     yield folded("Solution", f"{code}\n\n{textwrap.dedent(exercise.reasoning).strip()}")
 
 
-def for_reading(lesson: Path) -> Any:
+def for_reading(lesson: lessons.Lesson) -> Any:
     """The lesson with its outputs, but with each answer blank, and its help folded below it."""
-    notebook = nbformat.read(lesson, as_version=4)
+    notebook = lesson.read()
     notebook.metadata.language_info["pygments_lexer"] = "ipython3"
     pairs = answers.cells_by_id(notebook)
     for listing in spec.of_lesson(lesson):
@@ -61,9 +60,9 @@ def for_reading(lesson: Path) -> Any:
 def contents() -> str:
     sections: dict[str, list[Path]] = {}
     part = ""
-    for lesson in folders.lessons():
-        part = "Tracks" if tracks.of(lesson) else FIRST_OF_PART.get(lesson.name[:2], part)
-        sections.setdefault(part, []).append(lesson)
+    for lesson in lessons.every():
+        part = "Tracks" if lesson.track else FIRST_OF_PART.get(lesson.number, part)
+        sections.setdefault(part, []).append(lesson.path)
     sections["Manual"] = sorted(ROOT.glob("docs/*.md"))
     text = ""
     for caption, pages in sections.items():
@@ -77,8 +76,8 @@ def build(destination: Path) -> int:
         pages = Path(scratch, "pages")
         for folder in ("docs", "classroom"):
             shutil.copytree(ROOT / folder, pages / folder)
-        for lesson in folders.lessons():
-            page = pages / lesson.relative_to(ROOT)
+        for lesson in lessons.every():
+            page = pages / lesson.path.relative_to(ROOT)
             page.parent.mkdir(parents=True, exist_ok=True)
             nbformat.write(for_reading(lesson), page)
         home = (ROOT / "README.md").read_text(encoding="utf-8") + contents()

@@ -7,6 +7,8 @@ import torch
 
 from tensortrail import CPU_TORCH, UsageError, excerpt, project
 
+pytestmark = pytest.mark.any_torch
+
 
 def test_a_project_appears_beside_the_notebook_and_edits_stay(shell):
     main = project("smooth") / "main.cpp"
@@ -29,6 +31,7 @@ def test_an_excerpt_is_the_marked_part_however_the_file_was_saved(shell, capsys,
         excerpt("a.cpp", "two")
 
 
+@pytest.mark.long
 def test_the_heat_project_builds_and_learns_its_solver(shell):
     prefix = f"-DCMAKE_PREFIX_PATH={torch.utils.cmake_prefix_path};{sys.prefix}"
     options = [prefix, f"-DTorch_DIR={CPU_TORCH}"] if torch.version.cuda else [prefix]

@@ -3,22 +3,21 @@
 import json
 import sys
 
-import nbformat
 import pytest
 
-from tensortrail import SetupError, cli, folders
+from tensortrail import SetupError, cli, lessons
 from tensortrail.course import tracks
 from tensortrail.cpp import toolchain
 
 
 @pytest.mark.parametrize(
-    "lesson", [x for x in folders.lessons() if tracks.of(x)], ids=lambda path: path.stem
+    "lesson", [x for x in lessons.every() if x.track], ids=lambda lesson: lesson.name
 )
 def test_a_lesson_opened_in_the_wrong_kernel_says_what_to_run(lesson, kernel):
-    track = tracks.of(lesson)
+    track = lesson.track
     if not tracks.lacking(track):
         pytest.skip(f"this Python has what the {track} track needs")
-    error = kernel.run(nbformat.read(lesson, 4).cells[1].source).error
+    error = kernel.run(lesson.read().cells[1].source).error
     assert f"`./lab --track {track}`" in error and "Traceback" not in error
 
 

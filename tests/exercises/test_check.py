@@ -8,6 +8,8 @@ import torch
 from tensortrail import UsageError, check, hint, solution
 from tensortrail.exercises import worker
 
+pytestmark = pytest.mark.any_torch
+
 
 def test_a_different_right_answer_passes():
     verdict = check("00.last_column", lambda matrix: matrix.t()[matrix.shape[1] - 1])

@@ -5,8 +5,9 @@ import re
 import nbformat
 import pytest
 
-from tensortrail import folders
-from tensortrail.course import edition, refresh, tracks
+from tensortrail import assets, lessons
+from tensortrail.course import edition, projects, refresh, tracks
+from tensortrail.cpp import source, toolchain, units
 from tensortrail.exercises import answers, spec
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
@@ -47,18 +48,14 @@ def cell_faults(cell, number):
             yield "a picture needs show_plot, which gives it a text alternative"
 
 
-@pytest.fixture(params=folders.lessons(), ids=lambda path: path.stem)
+@pytest.fixture(params=lessons.every(), ids=lambda lesson: lesson.name)
 def lesson(request):
     return request.param
 
 
-def read(lesson):
-    return nbformat.read(lesson, as_version=4)
-
-
 def test_the_lesson_is_clean(lesson):
-    nbformat.validate(read(lesson))
-    assert list(faults(read(lesson))) == []
+    nbformat.validate(lesson.read())
+    assert list(faults(lesson.read())) == []
 
 
 @pytest.mark.parametrize(
@@ -78,38 +75,39 @@ def test_the_lesson_is_clean(lesson):
     ],
 )
 def test_the_lint_catches(damage, words):
-    notebook = read(folders.lessons()[0])
+    notebook = lessons.every()[0].read()
     damage(next(cell for cell in notebook.cells if cell.cell_type == "code"))
     assert any(words in fault for fault in faults(notebook))
 
 
 def test_the_lesson_has_its_parts(lesson):
-    cells = read(lesson).cells
+    cells = lesson.read().cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert "minutes" in cells[0].source and "estimate" in cells[0].source
     assert cells[1].cell_type == "code"
-    track = tracks.of(lesson)
-    assert read(lesson).metadata.kernelspec == tracks.kernelspec(track)
+    track = lesson.track
+    assert lesson.read().metadata.kernelspec == tracks.kernelspec(track)
     assert not track or f'require_track("{track}")' in cells[1].source
     assert "## Key points" in prose and "## Sources" in prose
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub("`.*?`", "", prose)):
-        assert (lesson.parent / target).exists(), target
+        assert (lesson.path.parent / target).exists(), target
     outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     assert sum("image/svg+xml" in data or "image/png" in data for data in outputs) >= 3
 
 
 def test_the_exercises_match_their_cells(lesson):
-    cells = answers.cells_by_id(read(lesson))
+    cells = answers.cells_by_id(lesson.read())
     exercises = {listing.id: listing.exercise for listing in spec.of_lesson(lesson)}
     assert list(cells) == list(exercises)
     for name, (answer, check) in cells.items():
         assert answer.source.startswith("%%cpp_module") == exercises[name].cpp
         assert check.outputs[-1].data["text/plain"].startswith(f"Exercise {name}: right\n")
         assert len(exercises[name].hints) >= 2 and exercises[name].reasoning
-    if lesson.name.startswith("00"):
+        assert len(exercises[name].wrong) >= 2
+    if lesson.id == "00":
         assert len(exercises) >= 3
     else:
-        assert len(exercises) >= (3 if tracks.of(lesson) else 4)
+        assert len(exercises) >= (3 if lesson.track else 4)
         assert any(each.cpp for each in exercises.values())
         assert any(each.bug_hunt for each in exercises.values())
 
@@ -119,3 +117,32 @@ def test_the_learner_edition_gives_nothing_away(lesson):
     assert "SOLUTION" not in nbformat.writes(learner)
     assert not any(cell.get("outputs") for cell in learner.cells)
     assert all("not attempted" in cell.source for cell, _ in answers.cells_by_id(learner).values())
+
+
+def headers_of(cell):
+    """The large headers that a C++ cell is built with, as a lesson declares them."""
+    line, _, body = cell.partition("\n")
+    if "_module" in line:
+        used = {units.EXTENSION if x == units.TORCH else x for x in source.leading_headers(body)}
+    elif source.has_main(body):
+        used = set(source.leading_headers(body))
+    elif "--sycl" in line:
+        with_torch = source.names_torch(body) or re.search("--(in|out) ", line)
+        used = {toolchain.SYCL_HEADER, *[units.TORCH] * bool(with_torch)}
+        used |= set(source.leading_headers(body))
+    else:
+        used = {units.TORCH, *source.leading_headers(body)}
+    large = [toolchain.SYCL_HEADER, units.TORCH, units.SCRIPT, units.EXTENSION]
+    return " ".join(name for name in large if name in used)
+
+
+def test_the_lesson_declares_what_it_needs(lesson):
+    cells = [cell.source for cell in lesson.read().cells if cell.cell_type == "code"]
+    code, needs = "\n".join(cells), lesson.needs
+    assert set(needs.projects) == set(re.findall(r'(?:project\("|projects/)(\w+)', code))
+    assert all(map(projects.files, needs.projects))
+    assert bool(needs.weights) == ("weights_file" in code)
+    assert set(needs.weights) <= set(assets.recorded_hashes())
+    if lesson.track not in ("itex", "kompute"):  # which have no torch
+        used = {headers_of(cell) for cell in cells if cell.startswith("%%cpp")}
+        assert set(needs.headers) >= used - {""}

@@ -5,6 +5,8 @@ import torch
 
 from tensortrail import CompileError, RunError
 
+pytestmark = pytest.mark.any_torch
+
 COUNTER = "struct Counter { int step() { static int calls = 0; return STEP * ++calls; } };"
 BIND_COUNTER = 'py::class_<Counter>(m, "Counter").def(py::init<>()).def("step", &Counter::step);'
 

@@ -12,6 +12,8 @@ import pytest
 from tensortrail import UsageError, cli, folders
 from tensortrail.course import edition, projects, workspace
 
+pytestmark = pytest.mark.any_torch
+
 
 @pytest.fixture
 def course(monkeypatch):
@@ -104,10 +106,13 @@ def test_a_killed_update_is_finished_by_the_next_even_of_a_later_course(
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
     assert contents(tmp_path)["a.ipynb"] in (b"a1", b"a2")
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    (tmp_path / ".mine.partial").touch()
 
     course.update({"a.ipynb": b"a3", "b.ipynb": b"b3", "c.ipynb": b"c3"})
     assert workspace.hand_out(tmp_path).kept == ["b.ipynb"]
     assert contents(tmp_path) == {"a.ipynb": b"a3", "b.ipynb": b"edited", "c.ipynb": b"c3"}
+    assert [file.name for file in tmp_path.glob(".*.partial")] == [".mine.partial"]
 
 
 def test_each_lesson_gets_its_projects_beside_it():

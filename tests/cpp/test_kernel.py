@@ -1,10 +1,15 @@
 """What only a real kernel shows."""
 
+import os
+import shutil
+import sysconfig
 import threading
 import time
 
 import psutil
 import pytest
+
+pytestmark = pytest.mark.any_torch
 
 HEAD = "#include <cstdio>\n#include <unistd.h>\n"
 LOOP = HEAD + 'int main() { printf("%d ", getpid()); for (;;) sleep(1); }'
@@ -83,6 +88,17 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     assert kernel.run("print('a'); talk.say('b'); print('c'); talk.say('d')").text == "a\nb!c\nd!7"
     assert len(kernel.run("talk.say('x' * 200_000);").text) == 200_001
     assert "more than 1 MiB" in kernel.run("talk.say('x' * 2**21);").text[-80:]
+
+
+def test_a_kernel_started_by_an_editor_finds_its_environments_programs(new_kernel):
+    programs = sysconfig.get_path("scripts")
+    own = [
+        name for name in ("cmake", "ninja", "gdb", "mpiexec") if shutil.which(name, path=programs)
+    ]
+    own.append("tensortrail")
+    kernel = new_kernel(PATH=os.defpath)
+    said = kernel.run(f"import shutil; print(*map(shutil.which, {own}), sep='\\n')").text
+    assert said.splitlines() == [os.path.join(programs, name) for name in own]
 
 
 def test_two_kernels_build_at_once(new_kernel, empty_cache):

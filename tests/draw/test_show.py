@@ -17,6 +17,8 @@ from tensortrail import UsageError, show
 from tensortrail.draw import layout, views
 from tensortrail.draw.picture import draw
 
+pytestmark = pytest.mark.any_torch
+
 
 def arrange(*tensors, with_bytes=False):
     return layout.arrange([views.of(t, f"t{n}") for n, t in enumerate(tensors)], with_bytes)

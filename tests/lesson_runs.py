@@ -1,0 +1,193 @@
+"""How a lesson is tested: one kernel runs it once, and proves its outputs and its exercises.
+
+nbval compares each cell with its stored output. After each check the answer is blanked again, so
+the rest runs as it does for a learner who has answered nothing. Wrong answers come last, where
+what they break cannot matter.
+"""
+
+import base64
+import functools
+import io
+import os
+import re
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import nbval.plugin
+import numpy
+import pytest
+from PIL import Image
+
+from tensortrail import device, folders, lessons
+from tensortrail.course import warm
+from tensortrail.cpp import toolchain
+from tensortrail.exercises import answers, spec
+
+
+@functools.cache
+def why_uncompared():
+    track = lessons.current_track()
+    folder = folders.notebooks() / "tracks" / track if track else folders.notebooks().parent
+    for name, version in re.findall(
+        r"- ([\w-]+)=([\d.]+)", (folder / "environment.yml").read_text()
+    ):
+        if not any(Path(sys.prefix, "conda-meta").glob(f"{name}-{version}[.-]*.json")):
+            return f"this is not the pinned conda environment (no {name} {version})"
+    if os.environ.get("TENSORTRAIL_CXX"):
+        return "TENSORTRAIL_CXX chose the compiler"
+    on_cpu = not toolchain.has_torch() or device().type == "cpu"
+    return "" if on_cpu else f"the device is {device()}"
+
+
+def compares(config):
+    return config.option.no_skips or not why_uncompared()
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not compares(config):
+        terminalreporter.write_line(
+            "Lessons were checked by their assertions and exercises, not their text: "
+            f"{why_uncompared()}."
+        )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path, parent):
+    found = yield
+    if file_path.suffix == ".ipynb":  # in place of the plain run that --nbval would add
+        return [LessonRun.from_parent(parent, path=file_path)]
+    return found
+
+
+class LessonRun(nbval.plugin.IPyNbFile):
+    def collect(self):
+        cells = list(super().collect())
+        pairs = answers.cells_by_id(self.nb)
+
+        def attempt(id, name, source, status, reason=""):
+            run = {"cells": [source, pairs[id][1].source], "reason": reason}
+            return Attempt.from_parent(self, name=f"{id} {name}", verdict=f"{id}: {status}", **run)
+
+        for item in cells:
+            if not compares(self.config) and not item.cell.source.startswith("check("):
+                item.options["check"] = False
+            item.compare_outputs = functools.partial(compare_pictures_too, item)
+            yield item
+            for id, (answer, check) in pairs.items():
+                if check is item.cell:
+                    yield attempt(id, "blank", answers.blanked(answer.source), "not attempted")
+        for listing in spec.of_lesson(lessons.Lesson(self.path)):
+            answer = pairs[listing.id][0].source
+            yield attempt(listing.id, "solution", answers.solved(answer), "right")
+            for number, wrong in enumerate(listing.exercise.wrong, 1):
+                source = answers.with_answer(answer, wrong.code)
+                yield attempt(listing.id, f"wrong {number}", source, "wrong", wrong.reason)
+
+    def setup(self):
+        """Start the kernel in an empty folder, with no activated environment, as editors do."""
+        folder = tempfile.TemporaryDirectory(prefix="tensortrail-")
+        self.addfinalizer(folder.cleanup)
+        start = nbval.plugin.RunningKernel
+        path = [place for place in os.get_exec_path() if place != sysconfig.get_path("scripts")]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", os.pathsep.join(path))
+            patch.setattr(
+                nbval.plugin,
+                "RunningKernel",
+                lambda name, cwd, **options: start(name, cwd=folder.name, **options),
+            )
+            super().setup()
+
+
+class Attempt(pytest.Item):
+    """Runs an answer cell and its check, in the lesson's kernel."""
+
+    def __init__(self, *, cells, verdict, reason, **options):
+        super().__init__(**options)
+        self.cells, self.verdict, self.reason = cells, verdict, reason
+
+    def runtest(self):
+        assert not self.parent.timed_out, "an earlier cell never finished"
+        for source in self.cells:
+            said = []
+            reply = self.parent.kernel.kc.execute_interactive(
+                source,
+                output_hook=said.append,
+                allow_stdin=False,
+                stop_on_error=False,
+                timeout=self.config.option.nbval_cell_timeout,
+            )["content"]
+            assert reply["status"] == "ok", f"{source}\n{reply.get('evalue')}"
+        shown = [each["content"]["data"] for each in said if "data" in each["content"]]
+        first_line, _, explanation = shown[-1]["text/plain"].partition("\n")
+        assert first_line == f"Exercise {self.verdict}", f"{self.cells[0]}\n{explanation}"
+        assert self.reason in explanation.partition("Failing case")[0], self.cells[0]
+
+    def reportinfo(self):
+        return self.path, 0, self.name
+
+    def repr_failure(self, excinfo):
+        return excinfo.exconly()
+
+
+def each_on_any_worker(some_lessons, label):
+    return [
+        pytest.param(each, id=each.name, marks=pytest.mark.xdist_group(f"{each.name}-{label}"))
+        for each in some_lessons
+    ]
+
+
+def verdicts(notebook):
+    """Each exercise's status, in a notebook that has been run."""
+    return {
+        id: check.outputs[-1].data["text/plain"].partition("\n")[0].removeprefix(f"Exercise {id}: ")
+        for id, (_, check) in answers.cells_by_id(notebook).items()
+    }
+
+
+def pytest_runtest_teardown(item, nextitem):
+    if isinstance(item, Attempt) and getattr(nextitem, "parent", None) is not item.parent:
+        record_of(item.config, item.path).touch()
+
+
+def record_of(config, notebook):
+    """A file that says that this run of the tests, on any worker, has been through the notebook."""
+    own = config._tmp_path_factory.getbasetemp()
+    return (own.parent if hasattr(config, "workerinput") else own) / f"ran-{notebook.stem}"
+
+
+@pytest.fixture(scope="session")
+def warmed(pytestconfig):
+    """Fill the cache for the lessons of those names, unless their own tests already have."""
+
+    def fill(*names):
+        for lesson in map(lessons.find, names):
+            warm.fetch_weights([lesson])
+            if not record_of(pytestconfig, lesson.path).exists():
+                warm.run_lesson(lesson)
+
+    return fill
+
+
+def compare_pictures_too(item, fresh, stored):
+    """nbval itself passes a changed PNG."""
+    if not nbval.plugin.IPyNbCell.compare_outputs(item, fresh, stored):
+        return False
+    item.comparison_traceback = ["A plot differs from the stored one."]
+    new, old = pictures(fresh), pictures(stored)
+    return len(new) == len(old) and all(map(look_alike, new, old))
+
+
+def pictures(outputs):
+    encoded = [out["data"]["image/png"] for out in outputs if "image/png" in out.get("data", {})]
+    return [Image.open(io.BytesIO(base64.b64decode(text))).convert("RGB") for text in encoded]
+
+
+def look_alike(a, b):
+    """Equal but for the odd edge pixel, which may round differently on another processor."""
+    if a.size != b.size:
+        return False
+    difference = numpy.abs(numpy.asarray(a, int) - numpy.asarray(b, int)).max(axis=2)
+    return (difference > 24).sum() <= 20

@@ -1,0 +1,37 @@
+"""Lessons that choose a device also run on the practice one, where a missing move is an error."""
+
+import re
+
+import pytest
+from lesson_runs import each_on_any_worker, verdicts
+
+from tensortrail import TensorTrailError, lessons
+from tensortrail.course import refresh
+
+pytestmark = [pytest.mark.long, pytest.mark.any_torch]
+
+
+def calls_device(lesson):
+    code = [cell.source for cell in lesson.read().cells if cell.cell_type == "code"]
+    return any(re.search(r'(?<![\w.:])device\(\)|"TENSORTRAIL_DEVICE"', text) for text in code)
+
+
+# The tracks' libraries know only the CPU and real GPUs, and their lessons choose between those.
+ON_A_DEVICE = [lesson for lesson in lessons.every() if not lesson.track and calls_device(lesson)]
+
+
+@pytest.mark.parametrize("lesson", each_on_any_worker(ON_A_DEVICE, "sim"))
+def test_the_lesson_runs_on_the_practice_device(lesson):
+    refresh.execute(notebook := lesson.read(), TENSORTRAIL_DEVICE="sim")
+    assert set(verdicts(notebook).values()) == {"right"}
+
+
+@pytest.mark.parametrize("move", ["model(batch.to(dev))", ".eval().to(dev)"])
+def test_lesson_12_fails_without_one_of_its_moves(move):
+    notebook = lessons.find("12").read()
+    [index] = [i for i, cell in enumerate(notebook.cells) if move in cell.source]
+    notebook.cells = notebook.cells[: index + 1]
+    cell = notebook.cells[index]
+    cell.source = cell.source.replace(move, move.replace(".to(dev)", ""))
+    with pytest.raises(TensorTrailError, match="same device|should be the same"):
+        refresh.execute(notebook, TENSORTRAIL_DEVICE="sim")
