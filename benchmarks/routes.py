@@ -1,6 +1,7 @@
 """An edited cell on the launcher's other routes, against conda's: routes.py --pip --system ..."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,8 +23,9 @@ def run_edited(magic: str) -> None:
 def on_route(route: str) -> Iterator[Callable[[str], object]]:
     """A function that does `run_edited` in that route's environment."""
     command = [str(LAB), route, "run", "python", __file__, "--serve"]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as server:
+    path = [place for place in os.get_exec_path() if not place.startswith(sys.prefix)]
+    env, pipe = {**os.environ, "PATH": os.pathsep.join(path)}, subprocess.PIPE  # not our clang
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as server:
 
         def ask(magic: str) -> None:
             assert server.stdin and server.stdout
@@ -34,7 +36,8 @@ def on_route(route: str) -> Iterator[Callable[[str], object]]:
 
 
 def compare(route: str, magic: str, ask: Callable[[str], object]) -> bool:
-    ask(magic), run_edited(magic)  # the one-time builds
+    ask(magic)  # the one-time builds
+    run_edited(magic)
     times = medians(lambda: ask(magic), lambda: run_edited(magic), 9)
     return row(f"Edited `%%{magic}` cell, `{route}`", "conda", times, "s", 2, False)
 
