@@ -60,5 +60,7 @@ def test_the_fetched_clang_builds_on_the_systems_own_library(
     assert cli.main(["compiler"]) == 0 and not toolchain.wants_clang()
     assert Path(toolchain.current().compiler).is_relative_to(empty_cache)
     assert cpp(cell).out == with_gcc and list(empty_cache.glob("builds/*/unit.pcm"))
+    openmp = "#include <omp.h>\nint main() { return omp_get_max_threads() < 1; }"
+    assert cpp(openmp, "--flags -fopenmp") == ("", "")
     with pytest.raises(RunError, match="(?s)heap-use-after-free.*at line 2"):
         cpp("int main() { int* p = new int; delete p; return *p; }", "--sanitize")

@@ -140,7 +140,11 @@ def for_flags(flags: Sequence[str]) -> tuple[Toolchain, list[str]]:
     """The toolchain that a cell's flags ask for, and the rest of them, each as one word."""
     words = iter(word for word in flags if word != SYCL_FLAG)
     joined = [word + next(words, "") if re.fullmatch("-[ILlDU]", word) else word for word in words]
-    return for_sycl() if SYCL_FLAG in flags else current(), joined
+    if SYCL_FLAG in flags:
+        return for_sycl(), joined
+    # The fetched clang has no OpenMP library, and a second one beside torch's would be unsafe.
+    tools = _chosen(or_fetched="-fopenmp" not in flags)
+    return dataclasses.replace(tools, torch=libtorch.installed()), joined
 
 
 def wants_clang() -> bool:
@@ -158,7 +162,7 @@ def find_program(*names: str) -> str | None:
     return None
 
 
-def _chosen() -> Toolchain:
+def _chosen(or_fetched: bool = True) -> Toolchain:
     """The compiler to use, as yet without torch, which takes seconds to import."""
     named = os.environ.get("TENSORTRAIL_CXX")
     compiler = find_program(named) if named else find_program("clang++", "icpx", "g++", "c++")
@@ -166,7 +170,7 @@ def _chosen() -> Toolchain:
         fault = f"TENSORTRAIL_CXX is {named!r}, which is not a program." if named else None
         raise SetupError(f"{fault or 'No C++ compiler was found.'} {_REMEDY}")
     tools = _inspect(compiler)
-    if not tools.has_header_units and _may_choose_clang():
+    if or_fetched and not tools.has_header_units and _may_choose_clang():
         fetched = clang.fetched(find_program("g++"))
         return _inspect(str(fetched)) if fetched else tools
     return tools
