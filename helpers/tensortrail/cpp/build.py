@@ -32,7 +32,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """One run of the compiler, from a source text to the file `output`."""
 
     tools: Toolchain
@@ -49,13 +49,19 @@ class _Job:
         folder = cache.entry(identity, self._fill)
         return Built(folder / self.output, (folder / "warnings").read_text(encoding="utf-8"))
 
-    def _arguments(self, folder: Path) -> list[str]:
+    def reading_flags(self) -> list[str]:
+        """The flags that decide how the text is read."""
         return [
             *self.tools.compile_flags,
             *self.tools.cell_flags,
             *self.compile_flags,
             *["-iquote", "."],
             *(self.unit.compile_flags if self.unit else []),
+        ]
+
+    def _arguments(self, folder: Path) -> list[str]:
+        return [
+            *self.reading_flags(),
             str(folder / "source.cpp"),
             *self.tools.linker_flags,
             *self.flags,
@@ -78,10 +84,17 @@ class _Job:
 
 
 def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()) -> Built:
-    """Build the complete source `text`. Errors quote `cell`, the part that its author sees.
+    return program_job(text, cell, flags, backend).build()
 
-    `backend` has the linker flags of a device that torch does not ship.
-    """
+
+def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
+    return module_job(name, cell, flags).build()
+
+
+def program_job(
+    text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()
+) -> Job:
+    """`backend` has the linker flags of a device that torch does not ship."""
     tools, flags = toolchain.for_flags(flags)
     link = [str(_support_object(tools, "program.cpp", flags))]
     if may_use_torch(tools, text, flags):
@@ -91,10 +104,10 @@ def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[s
     unit = _shortcut(tools, text, flags)
     if unit and unit.link_flags:  # its object needs Python's library, which only a module has
         unit = None
-    return _Job(tools, "cell", text, cell, flags, [f"-I{SUPPORT}/include"], link, unit).build()
+    return Job(tools, "cell", text, cell, flags, [f"-I{SUPPORT}/include"], link, unit)
 
 
-def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
+def module_job(name: str, cell: str, flags: Sequence[str] = ()) -> Job:
     tools, flags = toolchain.for_flags(flags)
     if not tools.torch.compile_flags:
         raise SetupError("%%cpp_module needs torch or pybind11, and this environment has neither.")
@@ -115,7 +128,7 @@ def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
     unit = _shortcut(tools, text.replace(f"<{units.TORCH}>", f"<{units.EXTENSION}>"), flags)
     if unit:
         unit = dataclasses.replace(unit, compile_flags=[*unit.compile_flags, *unit.module_flags])
-    return _Job(tools, "module.so", text, cell, flags, compile_flags, link, unit).build()
+    return Job(tools, "module.so", text, cell, flags, compile_flags, link, unit)
 
 
 def library(file: Path) -> Built:
@@ -124,7 +137,7 @@ def library(file: Path) -> Built:
     text = file.read_text(encoding="utf-8")
     flags, link = ["-O1", f"-I{file.parent}"], ["-shared", *tools.torch.link_flags]
     unit = _shortcut(tools, text, flags)
-    return _Job(tools, f"lib{file.stem}.so", text, "", flags, [], link, unit).build()
+    return Job(tools, f"lib{file.stem}.so", text, "", flags, [], link, unit).build()
 
 
 def may_use_torch(tools: Toolchain, text: str, flags: Sequence[str]) -> bool:
