@@ -21,7 +21,7 @@ import pytest
 from PIL import Image
 
 from tensortrail import device, folders, lessons
-from tensortrail.course import warm
+from tensortrail.course import refresh, warm
 from tensortrail.cpp import toolchain
 from tensortrail.exercises import answers, spec
 
@@ -173,7 +173,7 @@ def warmed(pytestconfig):
 
 def compare_pictures_too(item, fresh, stored):
     """nbval itself passes a changed PNG."""
-    if not nbval.plugin.IPyNbCell.compare_outputs(item, fresh, stored):
+    if not nbval.plugin.IPyNbCell.compare_outputs(item, refresh.as_stored(fresh), stored):
         return False
     item.comparison_traceback = ["A plot differs from the stored one."]
     new, old = pictures(fresh), pictures(stored)

@@ -1,4 +1,4 @@
-"""The cell magics, %%cpp and %%cpp_module."""
+"""The cell magics, %%cpp, %%cpp_module and %%cpp_header."""
 
 import argparse
 import contextlib
@@ -9,19 +9,24 @@ import sysconfig
 from collections.abc import Iterator
 from typing import Any
 
-from . import options
-from .cpp import build, capture, modules, standalone, toolchain
+from . import handout, misplaced, options
+from .cpp import build, capture, modules, source, standalone, toolchain, units
 from .cpp.program import Program
 from .devices import practice
 from .devices.choose import device
+from .draw.picture import show
 from .errors import CellError, CompileError, RunError, UsageError
+from .exercises import checking
 
 
 def register(shell: Any) -> None:
     _put_own_programs_on_the_path()
-    for magic in (cpp, cpp_module):
+    for magic in (cpp, cpp_module, cpp_header):
         bound = functools.update_wrapper(functools.partial(magic, shell), magic)
         shell.register_magic_function(bound, "cell", magic.__name__)
+    if misplaced.repair not in shell.input_transformers_cleanup:
+        shell.input_transformers_cleanup.insert(0, misplaced.repair)
+        shell.events.register("post_run_cell", functools.partial(checking.note_failed_edit, shell))
 
 
 def _put_own_programs_on_the_path() -> None:
@@ -34,8 +39,9 @@ def _put_own_programs_on_the_path() -> None:
 def cpp(shell: Any, line: str, cell: str) -> None:
     """Build the cell as a C++ program, and run it in a child process.
 
-    %%cpp [--in NAME]... [--out NAME]... [--args "..."] [--flags "..."] [--sanitize | --sycl]
-          [--timeout SECONDS] [--save DIR] [--expect compile-error|failure [--match TEXT]]
+    %%cpp [--in NAME]... [--out NAME]... [--show NAME]... [--args "..."] [--flags "..."]
+          [--sanitize | --sycl] [--timeout SECONDS] [--memory GB] [--save DIR]
+          [--expect compile-error|failure [--match TEXT]]
 
     The cell is a whole program, or bare statements, which get <torch/torch.h> and a main().
     """
@@ -43,13 +49,14 @@ def cpp(shell: Any, line: str, cell: str) -> None:
     if missing := [name for name in chosen.inputs if name not in shell.user_ns]:
         raise UsageError(f"--in {missing[0]}: no such variable. Has the cell that makes it run?")
     program = Program(
-        cell,
+        source.unpasted(cell),
         inputs={name: shell.user_ns[name] for name in chosen.inputs},
-        outputs=chosen.outputs,
+        outputs=list(dict.fromkeys([*chosen.outputs, *chosen.shown])),
         args=chosen.args,
         flags=chosen.flags,
         sanitize=chosen.sanitize,
         timeout=chosen.timeout,
+        memory=chosen.memory and chosen.memory * 1e9,
         device=str(device()) if toolchain.has_torch() else "cpu",
         backend=practice.link_flags(),
     )
@@ -58,9 +65,12 @@ def cpp(shell: Any, line: str, cell: str) -> None:
         if built is None:
             return
         _passed(chosen, "compile-error")
-        if chosen.save:
-            standalone.save(program, built, chosen.save)
-        shell.user_ns.update(program.run(built))
+        with contextlib.ExitStack() as saving:
+            variables = chosen.save and saving.enter_context(standalone.saving(program, built, chosen.save))
+            values = program.run(built, variables)
+        shell.user_ns.update({name: values[name] for name in chosen.outputs})
+        if chosen.shown:
+            show(*(values[name] for name in chosen.shown), names=chosen.shown)
         _passed(chosen, "failure")
 
 
@@ -71,7 +81,16 @@ def cpp_module(shell: Any, line: str, cell: str) -> None:
 
     The cell holds its own PYBIND11_MODULE(TORCH_EXTENSION_NAME, m). It runs inside the kernel.
     """
-    chosen = options.for_module(line)
+    chosen = None
+    try:
+        _build_and_bind(shell, chosen := options.for_module(line), source.unpasted(cell))
+    except BaseException:  # or the name would go on meaning code that is no longer on the screen
+        for name in [chosen.name] if chosen else filter(str.isidentifier, line.split()[:1]):
+            shell.user_ns[name] = modules.withdraw(name)
+        raise
+
+
+def _build_and_bind(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
     if toolchain.has_torch():
         device()  # the module may name the practice device, which exists only once asked for
     with _expecting(chosen):
@@ -82,6 +101,29 @@ def cpp_module(shell: Any, line: str, cell: str) -> None:
         capture.follow_cells(shell)
         shell.user_ns[chosen.name] = modules.load(chosen.name, built.path)
         _passed(chosen, "failure")
+
+
+def cpp_header(_shell: Any, line: str, cell: str) -> None:
+    """Write the cell as a header, for later cells to #include, and show its errors now.
+
+    %%cpp_header FILE [--flags "..."] [--sycl] [--expect compile-error [--match TEXT]]
+    """
+    chosen, cell = options.parser("cpp_header").parse_line(line), source.unpasted(cell)
+    # Written even if it is faulty, so that no later cell builds on an older version.
+    manifest = chosen.file.with_name(".header-cells.json")
+    if handout.write(manifest, [(chosen.file.name, f"{cell.rstrip()}\n".encode())]).kept:
+        raise UsageError(
+            f"{chosen.file} is not as a cell last wrote it, so it is kept. "
+            "Delete it, or choose another name."
+        )
+    usual = [toolchain.SYCL_HEADER] * (toolchain.SYCL_FLAG in chosen.flags)
+    usual += [units.TORCH] * toolchain.has_torch()
+    text = "".join(f"#include <{name}>\n" for name in usual) + source.whole(cell) + "int main() {}"
+    with _expecting(chosen):
+        built = build.program(text, cell, [*chosen.flags, f"-I{chosen.file.parent}"])
+        if built.warnings:
+            print(built.warnings, end="", file=sys.stderr)
+        _passed(chosen, "compile-error")
 
 
 class _NoFault(Exception):

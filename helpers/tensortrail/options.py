@@ -1,4 +1,4 @@
-"""The option lines of %%cpp and %%cpp_module."""
+"""The option lines of the C++ magics."""
 
 import argparse
 import keyword
@@ -43,26 +43,38 @@ class _Parser(argparse.ArgumentParser):
         return options
 
 
+def parser(magic: str) -> _Parser:
+    made = _Parser(f"%%{magic}")
+    if magic == "cpp_module":
+        made.add_argument("name", type=_name, metavar="NAME")
+    elif magic == "cpp_header":
+        made.add_argument("file", type=_header, metavar="FILE")
+    else:
+        for option, dest in [("--in", "inputs"), ("--out", "outputs"), ("--show", "shown")]:
+            made.add_argument(option, dest=dest, type=_name, action="append", default=[], metavar="NAME")
+        made.add_argument("--args", type=_words, action="extend", default=[])
+        made.add_argument("--save", type=Path, metavar="DIR")
+        made.add_argument("--sanitize", action="store_true")
+        made.add_argument("--timeout", type=_positive, default=DEFAULT_TIMEOUT, metavar="SECONDS")
+        made.add_argument("--memory", type=_positive, metavar="GB")
+    return made
+
+
 def for_program(line: str) -> argparse.Namespace:
-    parser = _Parser("%%cpp")
-    for option, dest in [("--in", "inputs"), ("--out", "outputs")]:
-        parser.add_argument(
-            option, dest=dest, type=_name, action="append", default=[], metavar="NAME"
-        )
-    parser.add_argument("--args", type=_words, action="extend", default=[])
-    parser.add_argument("--save", type=Path, metavar="DIR")
-    parser.add_argument("--sanitize", action="store_true")
-    parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
-    options = parser.parse_line(line)
+    options = (made := parser("cpp")).parse_line(line)
     if options.sanitize and SYCL_FLAG in options.flags:
-        parser.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
+        made.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
     return options
 
 
 def for_module(line: str) -> argparse.Namespace:
-    parser = _Parser("%%cpp_module")
-    parser.add_argument("name", type=_name, metavar="NAME")
-    return parser.parse_line(line)
+    return parser("cpp_module").parse_line(line)
+
+
+def _header(text: str) -> Path:
+    if (file := Path(text)).suffix.lower() not in (".h", ".hpp", ".hh", ".hxx"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a header's name, such as tools.h")
+    return file
 
 
 def _words(text: str) -> list[str]:
@@ -78,10 +90,10 @@ def _name(text: str) -> str:
     return text
 
 
-def _seconds(text: str) -> float:
+def _positive(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")

@@ -10,6 +10,7 @@ import nbformat
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from .. import folders, handout
+from ..cpp import dots
 from ..errors import TensorTrailError, UsageError
 from ..lessons import METADATA, Lesson
 from . import tracks
@@ -54,7 +55,7 @@ def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
             result = next(results)
             cell.execution_count = result.execution_count
             if not (keep_timings and UNCOMPARED in tags):
-                cell.outputs = _merge_streams(result.outputs)
+                cell.outputs = as_stored(result.outputs)
     notebook.nbformat_minor = 5
     notebook.metadata = {
         "kernelspec": tracks.kernelspec(lesson.track),
@@ -79,6 +80,14 @@ def _stable_id(cell: Any, taken: set[str]) -> str:
         name += "x"
     taken.add(name)
     return name
+
+
+def as_stored(outputs: list[Any]) -> list[Any]:
+    """A cell's outputs, without what depends on timing or on the cache."""
+    merged = _merge_streams(outputs)
+    for stream in (output for output in merged if output.output_type == "stream"):
+        stream.text = dots.LINES.sub("", stream.text)
+    return [output for output in merged if output.get("text") != ""]
 
 
 def _merge_streams(outputs: list[Any]) -> list[Any]:

@@ -5,16 +5,18 @@ import os
 import re
 import stat
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ..errors import SetupError
-from . import cache, diagnostics, dots, libtorch, source, sycl, toolchain, units
+from . import cache, diagnostics, dots, libtorch, shortcuts, source, statements, sycl, toolchain, units
 from .toolchain import SUPPORT, Toolchain
 
 _MAKER = cache.digest(*sorted(Path(__file__).parent.glob("*.py")), SUPPORT / "module.map")
+_PATIENCE = 2.0  # seconds before a plain build says why it is slow
 _UNITS_AT_ONCE = 2  # each takes up to 2.2 GB
 
 
@@ -42,7 +44,7 @@ class Job:
     flags: list[str]  # the author's own
     compile_flags: list[str]
     link_flags: list[str]
-    unit: units.Unit | None = None
+    unit: units.Unit | shortcuts.Plain
 
     def build(self) -> Built:
         identity = [_MAKER, self.tools.identity(), self.text, self._arguments(Path())]
@@ -70,15 +72,24 @@ class Job:
             *["-o", str(folder / self.output)],
         ]
 
+    def _compile(self, folder: Path) -> toolchain.Compilation:
+        reason, due = "" if self.unit else self.unit.reason, time.monotonic() + _PATIENCE
+        with dots.shown(f"This build is slow, because {reason}.") as tick:
+            return self.tools.call(
+                self._arguments(folder), folder, lambda: reason and time.monotonic() >= due and tick()
+            )
+
     def _fill(self, folder: Path) -> list[str]:
         (folder / "source.cpp").write_text(self.text, encoding="utf-8")
-        result = self.tools.call(self._arguments(folder), folder)
+        result = self._compile(folder)
         if self.unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
-            return dataclasses.replace(self, unit=None)._fill(folder)
+            plain = shortcuts.Plain("the compiled headers did not suit it")
+            return dataclasses.replace(self, unit=plain)._fill(folder)
         made = folder / self.output  # flags such as -c and -E leave no program
         if not (result.succeeded and made.exists() and made.stat().st_mode & stat.S_IXUSR):
             raise diagnostics.compile_error(result.log, self.cell)
         warnings = diagnostics.warnings(result.log, self.cell)
+        (folder / "cell.txt").write_text(self.cell, encoding="utf-8")  # for a crash to quote
         (folder / "warnings").write_text(warnings, encoding="utf-8")
         return [*result.files_read, *_other_inputs(self.text, self.flags, result.files_read)]
 
@@ -103,7 +114,7 @@ def program_job(
             link += libtorch.always_linked("-ltorch")
     unit = _shortcut(tools, text, flags)
     if unit and unit.link_flags:  # its object needs Python's library, which only a module has
-        unit = None
+        unit = shortcuts.Plain(f"<{units.EXTENSION}> is compiled ahead only for %%cpp_module")
     return Job(tools, "cell", text, cell, flags, [f"-I{SUPPORT}/include"], link, unit)
 
 
@@ -124,8 +135,7 @@ def module_job(name: str, cell: str, flags: Sequence[str] = ()) -> Job:
     if not source.header_names(cell):
         header = units.EXTENSION if tools.torch.libraries else "pybind11/pybind11.h"
         text = f"#include <{header}>\n{text}"
-    # In a module, <torch/torch.h> also brings in <torch/extension.h>.
-    unit = _shortcut(tools, text.replace(f"<{units.TORCH}>", f"<{units.EXTENSION}>"), flags)
+    unit = _shortcut(tools, text, flags, as_module=True)
     if unit:
         unit = dataclasses.replace(unit, compile_flags=[*unit.compile_flags, *unit.module_flags])
     return Job(tools, "module.so", text, cell, flags, compile_flags, link, unit)
@@ -142,8 +152,9 @@ def library(file: Path) -> Built:
 
 def may_use_torch(tools: Toolchain, text: str, flags: Sequence[str]) -> bool:
     """Loading LibTorch is most of a program's run, so plain C++ goes without."""
+    torchless = [*tools.own_headers, statements.DISPLAY_HEADER]
     brings_code = any(re.match("[^-]|-l|-include", flag) for flag in flags)
-    return brings_code or not source.includes_only_standard_headers(text, tools.own_headers)
+    return brings_code or not source.includes_only_standard_headers(text, torchless)
 
 
 def prepare(starts: Iterable[str]) -> None:
@@ -162,25 +173,48 @@ def prepare(starts: Iterable[str]) -> None:
     _support_object(tools, "program.cpp", [])
     if tools.torch.compile_flags:
         _support_object(tools, "module.cpp", [])
+    for name in ("checking", "opened", "trim") if sys.platform == "linux" else ():
+        support_library(name)
 
 
-def _shortcut(tools: Toolchain, text: str, flags: Sequence[str]) -> units.Unit | None:
-    return (sycl.choose if tools.sycl else units.choose)(tools, text, flags)
+def support_library(name: str) -> Path:
+    """One of our small Linux libraries, which must not bring a C++ library into its process."""
+    tools = toolchain.current()
+    flags = ["-O1", "-shared", "-fno-exceptions", *tools.linker_flags, "-Wl,--as-needed", "-ldl"]
+    return _support(tools, f"{name}.cpp", flags, f"libtensortrail_{name}.so")
+
+
+def preloading(name: str) -> dict[str, str]:
+    """The variables that put that library into a child process, where the system allows."""
+    if sys.platform != "linux":
+        return {}
+    library = support_library(name)  # found by search, since LD_PRELOAD cannot hold a space
+    first = {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
+    return {key: f"{ours}:{os.environ.get(key, '')}".rstrip(":") for key, ours in first.items()}
+
+
+def _shortcut(
+    tools: Toolchain, text: str, flags: Sequence[str], as_module: bool = False
+) -> units.Unit | shortcuts.Plain:
+    return (sycl if tools.sycl else shortcuts).choose(tools, text, flags, as_module=as_module)
 
 
 def _support_object(tools: Toolchain, name: str, flags: list[str]) -> Path:
     """Our own part of every program or module. It is apart, so that it adds no names to a cell."""
     library = [flag for flag in flags if flag.startswith("-stdlib=")]
+    return _support(tools, name, [*library, "-c"], "support.o")
 
+
+def _support(tools: Toolchain, name: str, flags: list[str], output: str) -> Path:
     def recipe(folder: Path) -> list[str]:
-        arguments = [*tools.compile_flags, *library, "-c", str(SUPPORT / name)]
-        result = tools.call([*arguments, "-o", str(folder / "support.o")], folder)
+        arguments = [*tools.compile_flags, str(SUPPORT / name), *flags]
+        result = tools.call([*arguments, "-o", str(folder / output)], folder)
         if not result.succeeded:
             fault = diagnostics.compile_error(result.log, "")
             raise SetupError(f"{tools.compiler} cannot build C++{tools.torch.standard}: {fault}")
         return result.files_read
 
-    return cache.entry([str(SUPPORT / name), tools.identity(), library], recipe) / "support.o"
+    return cache.entry([str(SUPPORT / name), tools.identity(), flags], recipe) / output
 
 
 def _other_inputs(text: str, flags: list[str], files_read: list[str]) -> list[str]:

@@ -1,18 +1,20 @@
 """Show what in-process C++ prints in the cell that called it, in order with Python's output.
 
 ipykernel forwards file descriptors from a thread, so late, and under pytest not at all. Its pipe
-also fills up for good when C++ prints while holding the GIL. A file has none of these faults.
+also fills up for good when C++ prints while holding the GIL. A file has none of these faults, and
+support/trim.cpp keeps it small.
 """
 
 import codecs
 import ctypes
+import functools
 import os
 import sys
 import tempfile
 import threading
-from typing import Any
+from typing import Any, BinaryIO
 
-from .program import OUTPUT_LIMIT
+from . import build, output
 
 _libc = ctypes.PyDLL(None)
 
@@ -25,8 +27,8 @@ class _Redirect:
         self._write, self._flush = stream.write, stream.flush
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._lock = threading.RLock()
-        self._shown = 0
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115  (closed when the cell ends)
+        self._shown = ctypes.c_long(0)
+        self._file = _trimmed_file(self._shown)
         self._original = os.dup(descriptor)
         os.dup2(self._file.fileno(), descriptor)
         stream.write, stream.flush = self.write, self.flush
@@ -41,12 +43,11 @@ class _Redirect:
 
     def close(self) -> None:
         self._drain()
-        if os.fstat(self._file.fileno()).st_size > OUTPUT_LIMIT:
-            self._write("\n[C++ printed more than 1 MiB. The rest is not shown.]\n")
         self._stream.write, self._stream.flush = self._write, self._flush
         os.dup2(self._original, self._descriptor)
         os.close(self._original)
         with self._lock:
+            self._shown.value = -1
             self._file.close()
 
     def _drain(self) -> None:
@@ -54,11 +55,31 @@ class _Redirect:
             if self._file.closed:  # a logger may keep our write() beyond the cell
                 return
             _libc.fflush(None)
-            size = min(os.fstat(self._file.fileno()).st_size, OUTPUT_LIMIT)
-            if size > self._shown:
-                chunk = os.pread(self._file.fileno(), size - self._shown, self._shown)
-                self._shown += len(chunk)
-                self._write(self._decoder.decode(chunk))
+            start, end = self._shown.value, os.fstat(self._file.fileno()).st_size
+            if (lost := end - start - output.HEAD - output.TAIL) > 0:
+                self._write(self._read(start, start + output.HEAD) + output.gap(lost))
+                start = end - output.TAIL
+            if end > start:
+                self._write(self._read(start, end))
+            self._shown.value = end
+
+    def _read(self, start: int, end: int) -> str:
+        return self._decoder.decode(os.pread(self._file.fileno(), end - start, start))
+
+
+def _trimmed_file(shown: ctypes.c_long) -> BinaryIO:
+    if sys.platform != "linux":
+        return tempfile.TemporaryFile()
+    descriptor = os.memfd_create("tensortrail")  # in memory, so a full disk does not matter
+    sizes = map(ctypes.c_long, (output.HEAD, output.TAIL))
+    arguments = os.dup(descriptor), ctypes.byref(shown), *sizes
+    threading.Thread(target=_trim(), args=arguments, daemon=True).start()
+    return open(descriptor, "r+b")
+
+
+@functools.cache
+def _trim() -> Any:
+    return ctypes.CDLL(str(build.support_library("trim"))).tensortrail_trim
 
 
 _active: list[_Redirect] = []

@@ -1,6 +1,7 @@
 """Run a child process so that it cannot hang, flood or outlive its caller."""
 
 import codecs
+import collections
 import contextlib
 import faulthandler
 import math
@@ -22,13 +23,22 @@ Sink = Callable[[str], object]
 
 _POLL_SECONDS = 0.05
 _MARK = "TENSORTRAIL_CHILD"
+# Output is endless if it passes the first, or the second in each of that many seconds.
+_MOST_OUTPUT, _FLOOD_PER_SECOND, _FLOOD_SECONDS = 200 * 10**6, 100_000, 15
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = math.inf
+    memory: float = math.inf  # bytes of its own
+    output: bool = False  # whether endless output stops it
 
 
 @dataclass
 class Ending:
     status: int = 0  # negative for a signal, as in subprocess
-    timed_out: bool = False
-    flooded: bool = False
+    passed: str = ""  # the field of Limits that it was stopped for
+    growing: bool = False  # its memory was still rising fast
 
 
 @contextlib.contextmanager
@@ -52,14 +62,11 @@ def run(
     stderr: Sink,
     *,
     env: Mapping[str, str] | None = None,
-    timeout: float = math.inf,
-    output_limit: float = math.inf,
+    limits: Limits | None = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Ending:
     """Run `command` with an empty stdin, passing on its output as it is written."""
     mark = uuid.uuid4().hex
-    deadline = time.monotonic() + timeout
-    ending = Ending()
     with supervised(
         command,
         env={**os.environ, **(env or {}), _MARK: mark},
@@ -67,29 +74,21 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:
-        pipes = _Pipes({process.stdout: stdout, process.stderr: stderr}, output_limit)
+        pipes = _Pipes({process.stdout: stdout, process.stderr: stderr})
         try:
-            while process.poll() is None and not pipes.flooded and not ending.timed_out:
-                if pipes.open:
-                    pipes.pump(_POLL_SECONDS)
-                else:
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(_POLL_SECONDS)
-                tick()
-                ending.timed_out = time.monotonic() > deadline and process.poll() is None
+            ending = _watch(process, pipes, limits or Limits(), tick)
         finally:
             _kill_group(process)
-            while pipes.open and not pipes.flooded and pipes.pump(_POLL_SECONDS):
-                pass
+            pipes.drain()
             if pipes.open:
                 _kill_marked(mark)
         ending.status = process.wait()
-    ending.flooded = pipes.flooded
     return ending
 
 
-def in_fork(work: Callable[[], object], output: int) -> int:
-    """Call `work` in a copy of this process that may crash, and return the copy's status."""
+def in_fork(work: Callable[[], object], output: Sink, limits: Limits) -> Ending:
+    """Call `work` in a copy of this process, which may crash."""
+    reading, writing = os.pipe()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
         pid = os.fork()
@@ -98,32 +97,76 @@ def in_fork(work: Callable[[], object], output: int) -> int:
             faulthandler.disable()
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            os.dup2(output, 1)
-            os.dup2(output, 2)
+            os.dup2(writing, 1)
+            os.dup2(writing, 2)
             work()
         finally:
             os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        process, pipes = _Fork(pid), _Pipes({pipe: output})
+        try:
+            ending = _watch(process, pipes, limits, lambda: None)
+        finally:
+            if process.poll() is None:
+                os.kill(pid, signal.SIGKILL)
+        ending.status = process.wait()
+        pipes.drain()
+    return ending
 
 
-def describe_signal(number: int) -> str:
-    """Finish the sentence 'The program ...' for a fatal signal."""
-    meanings: dict[int, str] = {
-        signal.SIGSEGV: "crashed (SIGSEGV): it touched memory that it does not own",
-        signal.SIGBUS: "crashed (SIGBUS): it touched memory that it does not own",
-        signal.SIGABRT: "aborted (SIGABRT)",
-        signal.SIGFPE: "crashed (SIGFPE), most likely by dividing an integer by zero",
-        signal.SIGILL: "crashed (SIGILL), perhaps at the end of a function with no return",
-        signal.SIGKILL: "was killed (SIGKILL), perhaps for using too much memory",
-    }
-    return meanings.get(number, f"was ended by signal {number} ({signal.strsignal(number)})")
+class _Fork:
+    """As much of a Popen as `_watch` needs."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self._status: int | None = None
+
+    def poll(self, options: int = os.WNOHANG) -> int | None:
+        if self._status is None and (ended := os.waitpid(self.pid, options))[0]:
+            self._status = os.waitstatus_to_exitcode(ended[1])
+        return self._status
+
+    def wait(self) -> int:
+        return self.poll(0) or 0
+
+
+def _watch(
+    process: "subprocess.Popen[bytes] | _Fork",
+    pipes: "_Pipes",
+    limits: Limits,
+    tick: Callable[[], object],
+) -> Ending:
+    """Pass on its output until it ends, or until it passes a limit and has had time to say where."""
+    ending, began = Ending(), time.monotonic()
+    deadline, next_look = began + limits.seconds, began + _POLL_SECONDS
+    sizes: collections.deque[int] = collections.deque(maxlen=int(3 / _POLL_SECONDS))
+    while process.poll() is None and not (ending.passed and time.monotonic() > deadline):
+        pipes.pump(_POLL_SECONDS if pipes.open else 0.001)
+        if ending.passed or (now := time.monotonic()) < next_look:
+            continue
+        next_look = now + _POLL_SECONDS
+        tick()
+        with contextlib.suppress(psutil.Error):
+            memory = psutil.Process(process.pid).memory_info()
+            sizes.extend([memory.rss - getattr(memory, "shared", 0)] * bool(memory.rss))
+        passed = {
+            "memory": bool(sizes) and sizes[-1] > limits.memory,
+            "output": limits.output and pipes.flooded,
+            "seconds": now > deadline,
+        }
+        if any(passed.values()) and process.poll() is None:
+            ending.passed, deadline = next(filter(passed.get, passed)), now + 1
+            os.kill(process.pid, signal.SIGQUIT)
+    ending.growing = bool(sizes) and sizes[-1] - sizes[0] > 20 * 10**6
+    return ending
 
 
 class _Pipes:
-    """Decodes a child's pipes into their sinks, up to a shared number of bytes."""
+    """Decodes a child's pipes into their sinks."""
 
-    def __init__(self, sinks: Mapping[Any, Sink], limit: float) -> None:
-        self._room = limit
+    def __init__(self, sinks: Mapping[Any, Sink]) -> None:
+        self._bytes_by_second: collections.Counter[int] = collections.Counter()
         self._selector = selectors.PollSelector()
         for pipe, sink in sinks.items():
             decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -135,7 +178,9 @@ class _Pipes:
 
     @property
     def flooded(self) -> bool:
-        return self._room < 0
+        counts = self._bytes_by_second.values()
+        busy = sum(count > _FLOOD_PER_SECOND for count in counts)
+        return sum(counts) > _MOST_OUTPUT or busy > _FLOOD_SECONDS
 
     def pump(self, wait: float) -> bool:
         """Pass on what is ready, and say whether anything was."""
@@ -145,11 +190,16 @@ class _Pipes:
             chunk = os.read(key.fd, 1 << 16)
             if not chunk:
                 self._selector.unregister(key.fileobj)
-            allowed = chunk[: int(max(0, min(len(chunk), self._room)))]
-            self._room -= len(chunk)
-            if text := decoder.decode(allowed, final=not chunk):
+            self._bytes_by_second[int(time.monotonic())] += len(chunk)
+            if text := decoder.decode(chunk, final=not chunk):
                 sink(text)
         return bool(ready)
+
+    def drain(self) -> None:
+        """Pass on what an ended process left. A child that it left may go on writing."""
+        deadline = time.monotonic() + 1
+        while self.open and self.pump(_POLL_SECONDS) and time.monotonic() < deadline:
+            pass
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

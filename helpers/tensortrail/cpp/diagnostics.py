@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ..errors import CompileError
-from . import cache, remedies
+from . import cache, habits, remedies, source
 from .source import FILE_NAME, FIRST_LINE
 
 _DIAGNOSTIC = re.compile(
@@ -18,7 +18,9 @@ _INCLUDED_AT = re.compile(rf"from {re.escape(FILE_NAME)}:(\d+)")
 _TOOL_ERROR = re.compile(
     r"undefined (?:symbol|reference).*|cannot find .*|multiple definition .*|(?<=error: ).*"
 )
+_OPTION_LINE = "--in, --out and --show each need the name of a C++ variable"
 _SNIPPET = re.compile(r"^ *\d* *\|.*\n?", re.MULTILINE)
+_MISLEADING = re.compile("comma|multi-?character|character constant")  # Python that is valid C++
 _LONGEST_MESSAGE = 400
 
 
@@ -39,14 +41,24 @@ def compile_error(log: str, cell: str) -> CompileError:
         lines = [_clip(failure[0])]
     else:
         lines = [_clip(log.strip()) or "The compiler was stopped, or its flags left no program."]
-    if remedy := remedies.for_message(lines[0]):
+    if remedy := remedies.for_message(lines[0]) or (errors and _habit(errors[0], cell)):
         lines.append(remedy)
     return CompileError("\n".join(lines), _SNIPPET.sub("", log), f"Full log: {cache.keep_log(log)}")
 
 
 def warnings(log: str, cell: str) -> str:
     """The warnings about the learner's own code. Compilers keep quiet about torch's headers."""
-    described = (f"Warning, {_describe(found, cell)}\n" for found in _diagnostics(log, "warning"))
+    described = []
+    for found in _diagnostics(log, "warning"):
+        message = found.found["message"]
+        if "#pragma once" not in message:  # harmless, and right in the header that it came from
+            habit = _habit(found, cell) if _MISLEADING.search(message) else ""
+            described.append(f"Warning, {_describe(found, cell)}\n{habit}".rstrip() + "\n")
+    if number := source.line_that_reads_input(cell):
+        described.append(
+            f"Warning, line {number}: a cell has no keyboard, so this reads nothing"
+            f"{quote_line(cell, number)}\nRemedy: Pass the value with --in NAME, or --args.\n"
+        )
     return "".join(dict.fromkeys(described))
 
 
@@ -92,17 +104,25 @@ def _diagnostics(log: str, kind: str) -> list[_Diagnostic]:
     ]
 
 
+def _habit(diagnostic: _Diagnostic, cell: str) -> str:
+    found = diagnostic.found
+    in_cell = found["file"] == FILE_NAME
+    return habits.remedy(cell, int(found["line"]), found["message"]) if in_cell else ""
+
+
 def _describe(diagnostic: _Diagnostic, cell: str) -> str:
     found = diagnostic.found
     message = _clip(found["message"])
     if found["file"] == FILE_NAME:
         number = int(found["line"])
         if number < FIRST_LINE:
-            return f"line 1: --in and --out each need the name of a C++ tensor: {message}"
+            return f"line 1: {_OPTION_LINE}: {message}"
         return f"line {number}: {message}{quote_line(cell, number, int(found['column'] or 0))}"
     place = f"{PurePath(found['file']).name}:{found['line']}"
     context = diagnostic.before + diagnostic.after
     if cause := _USED_AT.search(context) or _INCLUDED_AT.search(diagnostic.before):
+        if int(cause[1]) < FIRST_LINE:
+            return f"line 1: {_OPTION_LINE}: {message}"
         return f"line {cause[1]}, by way of {place}: {message}{quote_line(cell, int(cause[1]))}"
     return f"{place}: {message}"
 

@@ -1,10 +1,14 @@
 """Show that a long build is still going."""
 
 import contextlib
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+
+# Such lines depend on what is cached, so they are not part of a lesson's stored output.
+LINES = re.compile(r"^(Compiling .*, once only|This build is slow, because) .*\n", re.MULTILINE)
 
 _SECONDS_PER_DOT = 2
 

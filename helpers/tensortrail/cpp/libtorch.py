@@ -74,6 +74,27 @@ def installed() -> Torch:
     return Torch(standard, tuple(compile_flags), tuple(link_flags), tuple(libraries))
 
 
+@functools.cache
+def names() -> tuple[list[str], list[str]]:
+    """The methods of a tensor, and the functions in `torch::`, as the headers spell them."""
+    folders = (Path(flag, "ATen") for flag in installed().compile_flags)
+    if not (aten := next((folder for folder in folders if folder.is_dir()), None)):
+        return [], []
+    classes = "".join((aten / f"core/Tensor{part}.h").read_text() for part in ("Base", "Body"))
+    methods = set(re.findall(r"\b([a-z]\w*)\(.*\) const", classes))
+    functions = re.findall(r"ATen/ops/([a-z]\w*)\.h", (aten / "Functions.h").read_text())
+    return sorted(methods), sorted(set(functions))
+
+
+def shadowing_folder() -> str:
+    """A folder on LD_LIBRARY_PATH that would give a program another LibTorch, if there is one."""
+    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
+        for library in map(Path, installed().libraries):
+            if (other := Path(folder, library.name)).exists() and not other.samefile(library):
+                return folder
+    return ""
+
+
 def _pybind11_alone() -> tuple[str, ...]:
     if not importlib.util.find_spec("pybind11"):
         return ()

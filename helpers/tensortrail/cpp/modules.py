@@ -8,11 +8,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
-from .. import folders
-from ..errors import RunError
-from . import child, remedies, toolchain
-from .program import uncaught_exception
+from ..errors import CompileError, RunError
+from . import child, faults, remedies, toolchain
 
 _REGISTERS_WHILE_LOADING = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|torch::class_")
 
@@ -46,8 +45,29 @@ class _Version:
             return []
 
 
+class Unbuilt(ModuleType):
+    """Takes the place of a module whose last edit failed, and of each of its functions."""
+
+    def __getattr__(self, attribute: str) -> "Unbuilt":
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return self
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise CompileError(repr(self))
+
+    def __repr__(self) -> str:
+        return f"The last edit of the module {self.__name__} did not build. Fix that cell, and run it."
+
+
 # A shared library cannot be unloaded safely, so every version stays.
 _versions: dict[Path, _Version] = {}
+_newest: dict[str, ModuleType] = {}
+
+
+def withdraw(name: str) -> Unbuilt:
+    _newest[name] = stand_in = Unbuilt(name)
+    return stand_in
 
 
 def load(name: str, path: Path) -> ModuleType:
@@ -70,7 +90,14 @@ def load(name: str, path: Path) -> ModuleType:
     if error_text := version.open_operators():
         version.close_operators()
         raise _load_error(name, error_text)
+    _newest[name] = version.module
     return version.module
+
+
+def newest(function: object) -> object:
+    """For a function of a loaded module, what has its name after the cell's last edit."""
+    place = locate(function)
+    return getattr(_newest.get(place[0]), place[2], function) if place else function
 
 
 def locate(function: object) -> tuple[str, Path, str] | None:
@@ -87,18 +114,13 @@ def _rehearse_loading(name: str, path: Path) -> None:
     if not _REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()):
         return
 
-    def attempt() -> None:
-        signal.alarm(10)
-        ctypes.PyDLL(str(path))
-
-    with folders.scratch() as scratch, open(scratch / "output", "w+b") as output:
-        if child.in_fork(attempt, output.fileno()) == -signal.SIGABRT:
-            output.seek(0)
-            fault = uncaught_exception(output.read().decode(errors="replace"))
-            raise RunError(
-                f"Loading {name} would have killed the kernel. {fault}\n"
-                "Remedy: If an earlier version registered the same names, restart the kernel."
-            )
+    said: list[str] = []
+    ending = child.in_fork(lambda: ctypes.PyDLL(str(path)), said.append, child.Limits(seconds=10))
+    if ending.status == -signal.SIGABRT:
+        raise RunError(
+            f"Loading {name} would have killed the kernel. {faults.uncaught_exception(''.join(said))}"
+            "\nRemedy: If an earlier version registered the same names, restart the kernel."
+        )
 
 
 def _import(version: _Version, path: Path, others: list[_Version]) -> ModuleType:

@@ -2,18 +2,36 @@
 
 import os
 import re
+import signal
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TextIO
+
+import psutil
 
 from .. import folders
 from ..errors import CompileError, RunError, SetupError, UsageError
-from . import build, child, remedies, sanitizer, source, toolchain, transfer, units
+from . import (
+    build,
+    child,
+    faults,
+    libtorch,
+    output,
+    preamble,
+    remedies,
+    sanitizer,
+    source,
+    statements,
+    toolchain,
+    transfer,
+    units,
+)
 
-OUTPUT_LIMIT = 1 << 20
 DEFAULT_TIMEOUT = 120.0
 
+_BROKEN_HEAP = re.compile(r"free\(\)|malloc\(\)|double free|corrupted|stack smashing")
 _UNCAUGHT = re.compile(r"terminate called after throwing|libc\+\+abi: terminating")
 
 
@@ -26,6 +44,7 @@ class Program:
     flags: Sequence[str] = ()
     sanitize: bool = False
     timeout: float = DEFAULT_TIMEOUT
+    memory: float | None = None  # bytes; by default, half of what is free
     device: str = "cpu"
     backend: Sequence[str] = ()  # linker flags for a device that torch does not ship
 
@@ -35,7 +54,7 @@ class Program:
         if source.has_main(self.cell):
             if crossing:
                 raise UsageError(
-                    "--in and --out need bare statements: remove main() from the cell."
+                    "--in, --out and --show need bare statements: remove main() from the cell."
                 )
             return source.whole(self.cell)
         tools, _ = toolchain.for_flags(self.flags)
@@ -44,11 +63,12 @@ class Program:
         with_torch = wanted and toolchain.has_torch()
         headers = [*tools.own_headers, *[units.TORCH] * with_torch, "iostream"]
         # Ahead of our own header, which would end the run of includes that a unit can replace.
-        headers += [name for name in source.leading_headers(self.cell) if name == units.SCRIPT]
-        return source.wrap_in_main(
+        for name, before in preamble.read(self.cell).headers.items():
+            headers += [name] * (name in (units.SCRIPT, units.VECTORS) and not before.macros)
+        return statements.wrap_in_main(
             self.cell,
             headers + [transfer.HEADER] * crossing,
-            transfer.reading_lines(list(self.inputs)),
+            transfer.reading_lines(self.inputs),
             transfer.writing_lines(self.outputs),
         )
 
@@ -57,8 +77,6 @@ class Program:
 
     def compile(self) -> build.Built | None:
         """Build and show any warnings. Without an optional tool, say so and return None."""
-        if self.inputs:
-            transfer.check_sendable(self.inputs)
         try:
             built = build.program(self.text(), self.cell, self.all_flags(), self.backend)
         except CompileError as error:
@@ -70,8 +88,8 @@ class Program:
             print(built.warnings, end="", file=sys.stderr, flush=True)
         return built
 
-    def run(self, built: build.Built) -> dict[str, Any]:
-        """Run the program, and return its --out tensors."""
+    def run(self, built: build.Built, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """Run the program, and return its --out values."""
         if not os.access(built.path, os.X_OK):
             raise SetupError(
                 f"The system does not let {built.path} run. If its disk is mounted noexec, set "
@@ -79,44 +97,59 @@ class Program:
             )
         with folders.scratch() as folder:
             env = {"TENSORTRAIL_DEVICE": self.device, transfer.FOLDER_VARIABLE: str(folder)}
+            env |= {faults.TRACE_VARIABLE: str(folder / "trace"), **(variables or {})}
             if self.sanitize:
                 env |= sanitizer.environment(folder)
             if self.inputs:
                 transfer.send(self.inputs, folder)
             console = _Console()
-            ending = child.run(
-                [str(built.path), *self.args],
-                console.out,
-                console.err,
-                env=env,
-                timeout=self.timeout,
-                output_limit=OUTPUT_LIMIT,
-            )
+            memory = self.memory or psutil.virtual_memory().available / 2
+            limits = child.Limits(self.timeout, memory, output=True)
+            command = [str(built.path), *self.args]
+            ending = child.run(command, console.out, console.err, env=env, limits=limits)
             console.finish(ending)
             if ending.status and transfer.ran_out_of_room(console.text()):
                 raise folders.no_room(folder.parent)
             if (report := sanitizer.report(folder)) and ending.status:
                 summary = sanitizer.summarise(report, built.path, self.cell)
                 raise RunError(summary, console.text() + report)
-            if fault := self._fault(ending, console):
-                raise RunError(fault, console.text())
-            return transfer.receive(self.outputs, folder) if self.outputs else {}
+            if ending.status or ending.passed:
+                fault = _fault(ending, limits, console.last_words)
+                place = faults.place(folder / "trace", built.path, self.cell)
+                remedy = self._remedy(ending, fault, console)
+                raise RunError("\n".join(filter(None, [fault, place, remedy])), console.text())
+            return transfer.receive(self.outputs, folder, self.inputs) if self.outputs else {}
 
-    def _fault(self, ending: child.Ending, console: "_Console") -> str:
-        if ending.flooded:
-            return "The program printed more than 1 MiB of output, and was stopped."
-        if ending.timed_out:
-            return f"The program timed out after {self.timeout:g} s. --timeout sets the limit."
-        if ending.status == 0:
+    def _remedy(self, ending: child.Ending, fault: str, console: "_Console") -> str:
+        said = console.text()[-2000:]
+        if ending.passed:
             return ""
-        if ending.status > 0:
-            fault = f"The program exited with status {ending.status}."
-        elif console.last_words:
-            fault = uncaught_exception(console.last_words)
-        else:
-            fault = f"The program {child.describe_signal(-ending.status)}."
-        remedy = remedies.for_message(fault) or remedies.for_message(console.text()[-2000:])
-        return f"{fault}\n{remedy}".rstrip()
+        if (ending.status < 0 or ending.status in (1, 127)) and (other := libtorch.shadowing_folder()):
+            return (
+                f"Remedy: LD_LIBRARY_PATH has {other}, whose LibTorch is not the one that this cell "
+                "was built for. Take that folder out, and start Jupyter again."
+            )
+        if remedy := remedies.for_message(fault) or remedies.for_message(said):
+            return remedy
+        broke_heap = ending.status == -signal.SIGABRT and _BROKEN_HEAP.search(said)
+        if (-ending.status in faults.BAD_POINTER or broke_heap) and not self.sanitize:
+            return "Remedy: Add --sanitize to the first line, to learn more about the bad address."
+        return ""
+
+
+def _fault(ending: child.Ending, limits: child.Limits, last_words: str) -> str:
+    if ending.passed:
+        return {
+            "output": "The program would not stop printing, and was stopped.",
+            "seconds": f"The program timed out after {limits.seconds:g} s. --timeout sets the limit.",
+            "memory": f"The program took more than {limits.memory / 1e9:.1f} GB of memory, and was "
+            "stopped. --memory sets the limit.",
+        }[ending.passed]
+    if ending.status > 0:
+        return f"The program exited with status {ending.status}."
+    if last_words:
+        return faults.uncaught_exception(last_words)
+    return f"The program {faults.describe_signal(-ending.status)}."
 
 
 class _Console:
@@ -126,13 +159,14 @@ class _Console:
         self.last_words = ""
         self._written: list[str] = []
         self._stream: TextIO = sys.stdout
+        self._clipper = output.Clipper()
 
     def out(self, text: str) -> None:
         self._write(sys.stdout, text)
 
     def err(self, text: str) -> None:
         if self.last_words:
-            self.last_words += text
+            self.last_words = (self.last_words + text)[: output.HEAD]
         elif found := _UNCAUGHT.search(text):
             self._write(sys.stderr, text[: found.start()])
             self.last_words = text[found.start() :]
@@ -142,6 +176,7 @@ class _Console:
     def finish(self, ending: child.Ending) -> None:
         if ending.status >= 0:  # they were not its last words after all
             self._write(sys.stderr, self.last_words)
+        self._show(self._stream, self._clipper.rest())
         if ending.status and not self.text().endswith("\n") and self._written:
             self._stream.write("\n")  # the fault's report starts on a line of its own
         self._stream.flush()
@@ -150,16 +185,12 @@ class _Console:
         return "".join(self._written) + self.last_words
 
     def _write(self, stream: TextIO, text: str) -> None:
+        self._show(stream, self._clipper.admit(text))
+
+    def _show(self, stream: TextIO, text: str) -> None:
         if text:
             if stream is not self._stream:
                 self._stream.flush()
                 self._stream = stream
             stream.write(text)
             self._written.append(text)
-
-
-def uncaught_exception(last_words: str) -> str:
-    kind = re.search(r"instance of '(.*)'|of type (\S+):", last_words)
-    message = last_words.partition("what():")[2].partition("Exception raised from")[0].strip()
-    name = (kind[1] or kind[2]) if kind else "an exception"
-    return f"The program aborted (SIGABRT): nothing caught {name}.\n{message[:2000]}".rstrip()

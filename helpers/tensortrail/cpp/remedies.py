@@ -8,7 +8,36 @@ _OLD_STRING = r"std::(basic_)?string\b|RKSs"
 _REMEDIES = [
     (
         r"function.definition is not allowed|templates? (can only|declaration cannot)",
-        "This cell became the body of main(). Use a lambda, or write main() yourself.",
+        "Define it at the cell's outer level, not inside braces. Or use a lambda.",
+    ),
+    (
+        r"Expected GenericDict but got None",
+        "A state_dict is not a plain dict. In Python, save dict(model.state_dict()).",
+    ),
+    (
+        r"failed locating file constants\.pkl",
+        "torch::load and torch::jit::load read TorchScript, which torch.save does not write. "
+        "Save the model with torch.jit.save; or, for tensors, use torch::pickle_load.",
+    ),
+    (
+        r"Failed to find a generated cpp file or so file|No such file.*aotinductor",
+        "That .pt2 file is from torch.export.save, and only Python reads it. "
+        "Make a package with torch._inductor.aoti_compile_and_package.",
+    ),
+    (
+        r"open file failed because of errno 2|file open failed|does not exist",
+        "There is no such file. A path starts from the notebook's folder: has the cell that "
+        "saves it run?",
+    ),
+    (
+        r"support for xpu|from the 'XPU' backend|without ATen_xpu|(c10/xpu|sycl)/\S+.*(not found|No such)",
+        "This torch has no XPU support: on an Intel GPU, start with ./lab --xpu. For code that "
+        'runs anywhere, use torch::Device(std::getenv("TENSORTRAIL_DEVICE")), and put XPU headers '
+        "inside #if __has_include(<c10/xpu/impl/xpu_cmake_macros.h>).",
+    ),
+    (
+        r"Can only index with tensors that are scalars",
+        "Brackets take one number. To index with a tensor, write t.index({mask}).",
     ),
     (
         r"C\+\+\d+ or later compatible compiler|need C\+\+\d+ to compile",

@@ -1,14 +1,11 @@
 """Build with AddressSanitizer, and sum up its report at the cell's line numbers."""
 
 import re
-import subprocess
 from pathlib import Path
 
-from . import diagnostics, toolchain
-from .source import FILE_NAME
+from . import diagnostics, faults
 
-# Older binutils cannot read the lines of clang's DWARF 5.
-FLAGS = ["-fsanitize=address", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer"]
+FLAGS = ["-fsanitize=address", "-fno-omit-frame-pointer"]
 MISSING = (
     "This cell did not run: the compiler has no AddressSanitizer library "
     "(Debian, Ubuntu: apt install libclang-rt-dev)."
@@ -33,6 +30,7 @@ def is_missing(build_log: str) -> bool:
 def environment(folder: Path) -> dict[str, str]:
     # Naming LibTorch's frames takes seconds, and its leak check fails inside containers.
     options = "symbolize=0:detect_leaks=0:detect_stack_use_after_return=1:fast_unwind_on_malloc=0"
+    options += ":verify_asan_link_order=0"  # --save preloads a library
     return {"ASAN_OPTIONS": f'{options}:log_path="{folder}/asan"'}
 
 
@@ -61,11 +59,4 @@ def summarise(text: str, binary: Path, cell: str) -> str:
 def _cell_line(stack: str, binary: Path) -> int | None:
     """The innermost frame of `stack` that is in the cell."""
     addresses = re.findall(rf"{re.escape(binary.parent.name)}/{binary.name}\+(0x\w+)\)", stack)
-    addr2line = toolchain.find_program("addr2line", "llvm-addr2line")
-    if not addresses or not addr2line:
-        return None
-    places = subprocess.run(
-        [addr2line, "-i", "-e", binary, *addresses], capture_output=True, text=True, check=False
-    )
-    found = re.search(rf"\b{re.escape(FILE_NAME)}:([1-9]\d*)", places.stdout)
-    return int(found[1]) if found else None
+    return faults.cell_line(binary, addresses)

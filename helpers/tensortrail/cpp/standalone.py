@@ -1,8 +1,9 @@
 """--save: write a cell as a CMake project that builds without this package."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .. import folders, handout
@@ -59,9 +60,12 @@ build/app
 """
 
 
-def save(program: Program, built: build.Built, folder: Path) -> None:
-    """Saving again updates the project, but never over a file that was edited since."""
-    changes = handout.write(folder.expanduser() / _MANIFEST, _files(program, built))
+def save(program: Program, built: build.Built, folder: Path, data: Sequence[Path] = ()) -> None:
+    """Saving again updates the project, but never over a file that was edited since.
+
+    `data` has the files that the program reads.
+    """
+    changes = handout.write(folder.expanduser() / _MANIFEST, _files(program, built, data))
     if changes.kept:
         raise UsageError(
             f"--save kept your own {', '.join(changes.kept)} in {folder}. "
@@ -69,7 +73,20 @@ def save(program: Program, built: build.Built, folder: Path) -> None:
         )
 
 
-def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
+@contextlib.contextmanager
+def saving(program: Program, built: build.Built, folder: Path) -> Iterator[dict[str, str]]:
+    """Save the project, and again with its data once it has run with the variables given here."""
+    save(program, built, folder)
+    with folders.scratch() as scratch:
+        (opened := scratch / "opened").touch()
+        began = opened.stat().st_mtime_ns
+        yield {"TENSORTRAIL_OPENED": str(opened), **build.preloading("opened")}
+        paths = {Path(os.path.normpath(os.fsdecode(x))) for x in opened.read_bytes().splitlines()}
+    local = [x for x in paths if not x.is_absolute() and ".." not in x.parts and x.is_file()]
+    save(program, built, folder, sorted(x for x in local if x.stat().st_mtime_ns < began))
+
+
+def _files(program: Program, built: build.Built, data: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
     text = program.text()
     yield "main.cpp", source.without_line_marks(text).encode()
     yield "defaults.cpp", _DEFAULTS.encode()
@@ -80,10 +97,12 @@ def _files(program: Program, built: build.Built) -> Iterator[tuple[str, bytes]]:
             "cpu_torch/TorchConfig.cmake",
             (toolchain.CPU_TORCH / "TorchConfig.cmake").read_bytes(),
         )
-    for path in built.local_files():
+    for path in [*built.local_files(), *data]:
         yield path.as_posix(), path.read_bytes()
+    for name in source.header_names(text):
+        if name.startswith("tensortrail/"):
+            yield name, (toolchain.SUPPORT / "include" / name).read_bytes()
     if program.inputs or program.outputs:
-        yield transfer.HEADER, (toolchain.SUPPORT / "include" / transfer.HEADER).read_bytes()
         with folders.scratch() as scratch:
             transfer.send(program.inputs, scratch)
             for file in sorted(scratch.iterdir()):
@@ -103,7 +122,7 @@ def _cmake(program: Program, text: str) -> str:
         lines = [lines[0].replace("project(", f"{_CMAKE_ICPX}project("), _CMAKE_SYCL]
     if toolchain.has_torch() and build.may_use_torch(tools, text, flags):
         lines += [_CMAKE_CPU_TORCH * _wants_a_needless_toolkit(), _CMAKE_TORCH]
-    for flag in [*tools.cell_flags, *flags]:
+    for flag in [*[toolchain.SYCL_FLAG] * tools.sycl, *flags]:
         if flag.startswith("-std="):
             lines.append("set_property(TARGET app PROPERTY CXX_STANDARD)\n")
         if flag.startswith(("-I", "-L")):

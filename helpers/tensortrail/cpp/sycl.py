@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import folders
-from . import cache, units
+from . import cache, shortcuts, units
 from .toolchain import SUPPORT, SYCL_FLAG, SYCL_HEADER, Toolchain
 from .units import EXTENSION, SCRIPT, TORCH
 
@@ -23,17 +23,23 @@ _HOST_LANGUAGE = re.compile(r"-f(no-)?sycl(?!-unique).*|-sycl-std=.*|-fgpu-rdc|-
 _MAKER = cache.digest(Path(__file__))
 
 
-def choose(tools: Toolchain, text: str, flags: Sequence[str]) -> units.Unit | None:
-    """The headers that `text` can be built on, or None if it needs a plain build."""
+def choose(
+    tools: Toolchain, text: str, flags: Sequence[str], *, as_module: bool = False
+) -> units.Unit | shortcuts.Plain:
     # Optimising changes SYCL's language options, which the compiled headers must share.
-    if not tools.has_header_units or any(re.match("-O[^0]|-O$", flag) for flag in flags):
-        return None
+    if odd := [x for x in flags if re.match("-O[^0]|-O$", x) or shortcuts.is_dialect(tools, x)]:
+        return shortcuts.Plain(f"of the flag {odd[0]}, with --sycl")
+    if not tools.has_header_units:
+        return shortcuts.Plain("this icpx is older than 2025")
     if any("," in str(folder) for folder in folders.caches()):  # -Wp would split the path
-        return None
-    host = units.choose(_host_pass(tools), text, flags, _OFFERED)
-    device = host and units.if_possible(_device_header, tools, host.headers)
-    if not host or not device:
-        return None
+        return shortcuts.Plain("the cache's path has a comma")
+    host = shortcuts.choose(_host_pass(tools), text, flags, as_module=as_module, offered=_OFFERED)
+    if not host:
+        return host
+    if host.compile_flags == host.in_place_flags:
+        return shortcuts.Plain("it has code above its #include lines")
+    if not (device := units.if_possible(_device_header, tools, host.headers)):
+        return shortcuts.Plain("SYCL's headers could not be compiled ahead")
     for_device = [*device.compile_flags, f"-include{SUPPORT}/sycl/after.h"]
     both = [*_only("host", host.compile_flags), *_only("device", for_device)]
     for_modules = _only("host", host.module_flags) if TORCH in host.headers else []

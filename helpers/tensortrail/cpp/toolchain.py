@@ -24,6 +24,7 @@ _OLDEST_CLANG_WITH_UNITS = 18
 _OLDEST_ICPX_WITH_UNITS = 2025
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "ICPXCFG")
 _NO_ROOM = re.compile(r"^(?! *\d* *\|).*(No space left on device|Disk quota exceeded)", re.M)
+_LINE_NUMBERS = ["-gdwarf-4", "-g1"]  # older binutils cannot read clang's DWARF 5
 _ROOM_TO_LINK = 8 << 20
 _REMEDY = (
     "Start with ./lab, which installs one; or install one (Debian, Ubuntu: apt install g++); "
@@ -67,7 +68,9 @@ class Toolchain:
         # Alone among compilers, icpx optimises and bends floating-point rules by default.
         ordinary = ["-O0", "-fp-model=precise"] if self.is_icpx else []
         own = [f"-std=c++{self.torch.standard}", "-fPIC", *ordinary]
-        return [*own, *self.dialect, *self.torch.compile_flags]
+        # GCC refuses a precompiled header that has less debugging information than the cell.
+        own += [] if self.is_clang else _LINE_NUMBERS
+        return [*own, *self.torch.compile_flags, *self.dialect]
 
     @property
     def linker_flags(self) -> list[str]:
@@ -79,7 +82,9 @@ class Toolchain:
     @property
     def cell_flags(self) -> list[str]:
         """What a cell is built with, beyond the flags of the parts that are built ahead of it."""
-        return [SYCL_FLAG] if self.sycl else []
+        if self.sycl:
+            return [SYCL_FLAG, *(word for flag in _LINE_NUMBERS for word in ("-Xarch_host", flag))]
+        return _LINE_NUMBERS
 
     @property
     def own_headers(self) -> list[str]:

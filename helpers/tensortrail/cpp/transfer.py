@@ -1,21 +1,26 @@
-"""Carry tensors to and from a child program, layout and sharing included.
+"""Carry values to and from a child program. A tensor keeps its layout and its sharing.
 
-Each direction has two files. `NAME.bin` holds the raw storages, one after another, and
-`NAME.txt` has a line per tensor:
+Each direction has two files. `NAME.bin` holds the raw storages, one after another, and `NAME.txt`
+has a line for each value, which starts with its kind:
 
-    storage nbytes device dtype requires_grad conj neg offset dim sizes... strides...
+    bool 1 | int 5 | float 0x1.8p+1 | str x68656c6c6f (in hex) | dtype float32 | device cpu
+    list COUNT, and then the items | dict COUNT, and then each key and its value
+    tensor storage nbytes device dtype requires_grad conj neg offset dim sizes... strides...
 
 `torch.save` would not do: C++ cannot resize what it loads, and it lacks several dtypes.
 """
 
 import ctypes
+import numbers
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .. import folders
-from ..errors import RunError, UsageError
+from ..errors import RunError, UsageError, a_or_an
+from . import libtorch
 
 if TYPE_CHECKING:
     import torch
@@ -23,48 +28,29 @@ if TYPE_CHECKING:
 HEADER = "tensortrail/transfer.h"
 FOLDER_VARIABLE = "TENSORTRAIL_TRANSFER"
 
+_CPP_TYPES = {"bool": "bool", "int": "int64_t", "float": "double", "str": "std::string"}
+_CPP_TYPES |= {"dtype": "torch::Dtype", "device": "torch::Device", "tensor": "torch::Tensor"}
 
-def reading_lines(names: Sequence[str]) -> list[str]:
-    start = f"tensortrail_transfer::Reader<{len(names)}> tensortrail_in;"
-    lines = [f"[[maybe_unused]] torch::Tensor {name} = tensortrail_in.next();" for name in names]
-    return [start, *lines] if names else []
+
+def reading_lines(values: Mapping[str, object]) -> list[str]:
+    lines = [
+        f"[[maybe_unused]] {kind} {name} = tensortrail_in.next<{kind}>();"
+        for name, kind in ((name, _cpp_type(name, value)) for name, value in values.items())
+    ]
+    start, end = "tensortrail_transfer::Reader tensortrail_in;", "tensortrail_in.finish();"
+    return [start, *lines, end] if values else []
 
 
 def writing_lines(names: Sequence[str]) -> list[str]:
-    start = f"tensortrail_transfer::Writer<{len(names)}> tensortrail_out;"
+    start = "tensortrail_transfer::Writer tensortrail_out;"
     return [start, *(f"tensortrail_out.add({name});" for name in names)] if names else []
 
 
-def check_sendable(tensors: Mapping[str, object]) -> None:
-    import torch
-
-    for name, tensor in tensors.items():
-        if not isinstance(tensor, torch.Tensor):
-            raise UsageError(
-                f"--in {name}: it is a {type(tensor).__name__}, not a tensor. "
-                "Wrap it in torch.as_tensor(), or pass a number or a path with --args."
-            )
-        if tensor.is_nested or tensor.is_quantized:
-            raise _refusal("--in", name, "nested" if tensor.is_nested else "quantized")
-        if tensor.layout != torch.strided:
-            raise _refusal("--in", name, str(tensor.layout).removeprefix("torch.").lstrip("_"))
-
-
-def send(tensors: Mapping[str, "torch.Tensor"], folder: Path) -> None:
-    import torch
-
-    indices: dict[int, int] = {}
+def send(values: Mapping[str, object], folder: Path) -> None:
     with open(folder / "in.txt", "w") as manifest, open(folder / "in.bin", "wb") as data:
-        for tensor in tensors.values():
-            storage = tensor.untyped_storage()
-            if storage._cdata not in indices and not tensor.is_meta:
-                raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage).cpu()
-                data.write(_buffer(raw))
-            index = indices.setdefault(storage._cdata, len(indices))
-            dtype = str(tensor.dtype).removeprefix("torch.")
-            bits = map(int, (tensor.requires_grad, tensor.is_conj(), tensor.is_neg()))
-            layout = [tensor.storage_offset(), tensor.dim(), *tensor.shape, *tensor.stride()]
-            print(index, storage.nbytes(), tensor.device, dtype, *bits, *layout, file=manifest)
+        writer = _Writer(data)
+        for value in values.values():
+            manifest.writelines(f"{line}\n" for line in writer.lines(value))
 
 
 def ran_out_of_room(output: str) -> bool:
@@ -72,33 +58,152 @@ def ran_out_of_room(output: str) -> bool:
     return output.rstrip().endswith(tuple(f"Python: {os.strerror(n)}" for n in folders.NO_ROOM))
 
 
-def receive(names: Sequence[str], folder: Path) -> dict[str, "torch.Tensor"]:
-    import torch
-
-    manifest = folder / "out.txt"
-    lines = manifest.read_text().splitlines() if manifest.exists() else []
-    if len(lines) != len(names):
+def receive(names: Sequence[str], folder: Path, sent: Mapping[str, object]) -> dict[str, Any]:
+    """The values of those names. What was sent as a NumPy array comes back as one."""
+    if not (folder / "out.txt").exists():
         raise RunError("The program left before the end of the cell, where --out is sent.")
-    storages: dict[str, torch.UntypedStorage] = {}
-    tensors = {}
-    with open(folder / "out.bin", "rb") as data:
-        for name, line in zip(names, lines, strict=True):
-            if line.startswith("refused"):
-                raise _refusal("--out", name, line.split()[1])
-            index, nbytes, device, dtype, *numbers = line.split()
-            requires_grad, conj, neg, offset, dim, *layout = map(int, numbers)
-            if index not in storages:
-                place = "meta" if device == "meta" else "cpu"
-                raw = torch.empty(int(nbytes), dtype=torch.uint8, device=place)
-                if not raw.is_meta:
-                    data.readinto(_buffer(raw))
-                storages[index] = raw.to(device).untyped_storage()
-            tensor = torch.empty(0, dtype=getattr(torch, dtype), device=device)
-            tensor.set_(storages[index], offset, layout[:dim], layout[dim:])
-            torch._C._set_conj(tensor, bool(conj))
-            torch._C._set_neg(tensor, bool(neg))
-            tensors[name] = tensor.requires_grad_(bool(requires_grad))
-    return tensors
+    with open(folder / "out.txt") as manifest, open(folder / "out.bin", "rb") as data:
+        reader = _Reader(map(str.split, manifest), data)
+        values = {name: reader.value(name) for name in names}
+    for name, value in values.items():
+        if _is(sent.get(name), "numpy", "ndarray"):
+            values[name] = value.numpy(force=True) if hasattr(value, "numpy") else value
+    return values
+
+
+def _is(value: object, module: str, kind: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
+
+
+def _kind(value: object) -> str:
+    kinds = {
+        "bool": isinstance(value, bool) or _is(value, "numpy", "bool_"),
+        "int": isinstance(value, numbers.Integral),
+        "float": isinstance(value, numbers.Real),
+        "str": isinstance(value, str | os.PathLike),
+        "dtype": _is(value, "torch", "dtype"),
+        "device": _is(value, "torch", "device"),
+        "tensor": _is(value, "torch", "Tensor") or _is(value, "numpy", "ndarray"),
+        "list": isinstance(value, list | tuple),
+        "dict": isinstance(value, Mapping) and all(isinstance(key, str) for key in value),
+    }
+    return next(filter(kinds.get, kinds), "")
+
+
+def _cpp_type(name: str, value: Any) -> str:
+    """Raises for a value that cannot cross."""
+    kind = _kind(value)
+    if kind in ("list", "dict"):
+        types = {_cpp_type(name, item) for item in (value.values() if kind == "dict" else value)}
+        types = {"double"} if types == {"int64_t", "double"} else types or {"torch::Tensor"}
+        if len(types) > 1:
+            raise UsageError(f"--in {name}: a C++ container holds one type, not {sorted(types)}.")
+        return ("std::vector<{}>" if kind == "list" else "std::map<std::string, {}>").format(*types)
+    if not kind:
+        raise UsageError(
+            f"--in {name}: it is {a_or_an(type(value).__name__)}. What can cross: tensors, NumPy "
+            "arrays, numbers, strings, paths, dtypes, devices, and lists of those, or dicts with "
+            "strings for keys."
+        )
+    if kind == "int" and not -(2**63) <= value < 2**63:
+        raise UsageError(f"--in {name}: that integer does not fit in an int64_t.")
+    if _is(value, "numpy", "ndarray"):
+        if not libtorch.has_torch():
+            raise UsageError(f"--in {name}: an array becomes a tensor, and this kernel has no torch.")
+        if value.dtype.kind not in "biufc" or value.dtype.char in "gG" or hasattr(value, "mask"):
+            raise UsageError(f"--in {name}: no tensor is like this {type(value).__name__} of {value.dtype}.")
+    elif kind == "tensor":
+        if value.is_nested or value.is_quantized:
+            raise _refusal("--in", name, "nested" if value.is_nested else "quantized")
+        if (layout := str(value.layout).removeprefix("torch.").lstrip("_")) != "strided":
+            raise _refusal("--in", name, layout)
+    return _CPP_TYPES[kind]
+
+
+class _Writer:
+    def __init__(self, data: BinaryIO) -> None:
+        self._data = data
+        self._storages: dict[int, tuple[int, object]] = {}  # held, so that no address is reused
+
+    def lines(self, value: Any) -> Iterator[str]:
+        kind = _kind(value)
+        if kind in ("list", "dict"):
+            yield f"{kind} {len(value)}"
+            for item in value if kind == "list" else (x for pair in value.items() for x in pair):
+                yield from self.lines(item)
+        elif kind == "tensor":
+            yield f"tensor {self._tensor(value)}"
+        elif kind == "str":
+            yield f"str x{os.fsencode(value).hex()}"
+        elif kind in ("bool", "int", "float"):
+            yield f"{kind} {float(value).hex() if kind == 'float' else int(value)}"
+        else:
+            yield f"{kind} {str(value).removeprefix('torch.')}"
+
+    def _tensor(self, tensor: Any) -> str:
+        import torch
+
+        if not isinstance(tensor, torch.Tensor):  # a copy, as torch has no backward strides
+            tensor = torch.from_numpy(tensor.astype(tensor.dtype.newbyteorder("=")))
+        storage = tensor.untyped_storage()
+        if storage._cdata not in self._storages and not tensor.is_meta:
+            raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage).cpu()
+            self._data.write(_buffer(raw))
+        index, _ = self._storages.setdefault(storage._cdata, (len(self._storages), storage))
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        bits = map(int, (tensor.requires_grad, tensor.is_conj(), tensor.is_neg()))
+        layout = [tensor.storage_offset(), tensor.dim(), *tensor.shape, *tensor.stride()]
+        return " ".join(map(str, [index, storage.nbytes(), tensor.device, dtype, *bits, *layout]))
+
+
+class _Reader:
+    def __init__(self, lines: Iterator[list[str]], data: BinaryIO) -> None:
+        self._lines, self._data = lines, data
+        self._storages: dict[str, torch.UntypedStorage] = {}
+
+    def value(self, name: str) -> Any:
+        match next(self._lines):
+            case ["bool", word]:
+                return word == "1"
+            case ["int", word]:
+                return int(word)
+            case ["float", word]:
+                return float.fromhex(word)
+            case ["str", word]:
+                return os.fsdecode(bytes.fromhex(word[1:]))
+            case ["list", count]:
+                return [self.value(name) for _ in range(int(count))]
+            case ["dict", count]:
+                return {self.value(name): self.value(name) for _ in range(int(count))}
+            case ["dtype", word]:
+                return getattr(sys.modules["torch"], word)
+            case ["device", word]:
+                return sys.modules["torch"].device(word)
+            case ["tensor", *words]:
+                return self._tensor(*words)
+            case ["dangling"]:
+                raise RunError(
+                    f"--out {name}: the tensor's memory has been freed. from_blob does not keep "
+                    "memory alive: give its owner a longer life, or clone() the tensor."
+                )
+            case words:
+                raise _refusal("--out", name, words[1])
+
+    def _tensor(self, index: str, nbytes: str, device: str, dtype: str, *numbers: str) -> Any:
+        import torch
+
+        requires_grad, conj, neg, offset, dim, *layout = map(int, numbers)
+        if index not in self._storages:
+            place = "meta" if device == "meta" else "cpu"
+            raw = torch.empty(int(nbytes), dtype=torch.uint8, device=place)
+            if not raw.is_meta:
+                self._data.readinto(_buffer(raw))  # type: ignore[attr-defined]
+            self._storages[index] = raw.to(device).untyped_storage()
+        tensor = torch.empty(0, dtype=getattr(torch, dtype), device=device)
+        tensor.set_(self._storages[index], offset, layout[:dim], layout[dim:])
+        torch._C._set_conj(tensor, bool(conj))
+        torch._C._set_neg(tensor, bool(neg))
+        return tensor.requires_grad_(bool(requires_grad))
 
 
 def _buffer(raw: "torch.Tensor") -> "ctypes.Array[ctypes.c_char]":

@@ -1,31 +1,23 @@
 """Compile torch's headers once, so that a cell does not have to.
 
-clang and icpx get C++20 header units; other compilers get a precompiled header. Either is used only
-where it cannot change what the cell means: the cell starts by including exactly those headers,
-and its flags would not have changed them.
+clang and icpx get C++20 header units; other compilers get a precompiled header. shortcuts.py says
+when a cell may use one.
 """
 
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import TensorTrailError
-from . import cache, dots, source
+from . import cache, dots
 from .toolchain import Toolchain
 
 TORCH, SCRIPT, EXTENSION = "torch/torch.h", "torch/script.h", "torch/extension.h"
+VECTORS = "ATen/cpu/vec/vec.h"
 
-# Each unit adds its last header to the unit of the ones before, which takes only seconds.
-# <torch/torch.h> is <torch/all.h> under another name, and <torch/extension.h> starts with that.
-_UNITS = [(TORCH, EXTENSION), (TORCH, SCRIPT), (TORCH,), (SCRIPT,)]
-# A precompiled header cannot be extended and is 800 MB, so there are fewer.
-_PRECOMPILED = [(TORCH, EXTENSION), (TORCH,)]
-
-_HARMLESS_FLAG = re.compile(
-    r"-O[0-3sg]?|-g[\w-]*|-w|-W(?!p,|system).*|-pedantic|-[lL].+|-fsanitize=address|-fno-omit-.*"
-)
+_WORD = re.compile(rb"//[^\n]*|/\*.*?\*/|(\w+)", re.DOTALL)
 # Of this file alone: units take minutes, and the rest of the helper only reaches them as flags.
 _MAKER = cache.digest(Path(__file__))
 _unbuildable: set[object] = set()
@@ -39,65 +31,35 @@ class Unit:
     link_flags: list[str]
     # What a module adds: our wrapper of this header, which the unit was built without.
     module_flags: Sequence[str] = ("-include", "torch/library.h")
+    # For a header unit: flags with which it arrives at the cell's own #include, and not before.
+    in_place_flags: list[str] = field(default_factory=list)
+
+    def words(self) -> set[str]:
+        """Every name in its headers."""
+        return set((self.folder / "words").read_text().split())
 
 
 class _BuildFailed(TensorTrailError):
     pass
 
 
-def choose(
-    toolchain: Toolchain, text: str, flags: Sequence[str], offered: Sequence[tuple[str, ...]] = ()
-) -> Unit | None:
-    """The unit that `text` can be built on, or None if it needs a plain build."""
-    included = set(source.leading_headers(text))
-    if EXTENSION in included:
-        included.add(TORCH)
-    offered = offered or _offered(toolchain)
-    headers = next((unit for unit in offered if included.issuperset(unit)), None)
-    macros = _macros_of_harmless(flags)
-    if headers is None or macros is None or not toolchain.torch.libraries:
-        return None
-    unit = if_possible(_unit, toolchain, headers)
-    # A unit silently ignores a macro that would have changed its headers.
-    if unit and macros and macros & set((unit.folder / "words").read_text().split()):
-        return None
-    return unit
-
-
-def _offered(toolchain: Toolchain) -> list[tuple[str, ...]]:
-    return [*(_UNITS if toolchain.has_header_units else _PRECOMPILED)]
-
-
-def _macros_of_harmless(flags: Sequence[str]) -> set[str] | None:
-    """The macros that `flags` set, or None if some flag could change torch's headers."""
-    macros = set()
-    for flag in flags:
-        if macro := re.match(r"-[DU](\w+)", flag):
-            macros.add(macro[1])
-        elif flag.startswith("-I"):
-            if any(Path(flag[2:], name).exists() for name in ("torch", "ATen", "c10", "pybind11")):
-                return None
-        elif not _HARMLESS_FLAG.fullmatch(flag):
-            return None
-    return macros
-
-
 def if_possible(
-    build: Callable[..., Unit], toolchain: Toolchain, headers: tuple[str, ...]
+    make: Callable[..., Unit], toolchain: Toolchain, headers: tuple[str, ...]
 ) -> Unit | None:
-    if (build, toolchain, headers) in _unbuildable:
+    if (make, toolchain, headers) in _unbuildable:
         return None
     try:
-        return build(toolchain, headers)
+        return make(toolchain, headers)
     except _BuildFailed as failure:
-        _unbuildable.add((build, toolchain, headers))
+        _unbuildable.add((make, toolchain, headers))
         print(f"Cells will build without it, more slowly. Log: {failure}", file=sys.stderr)
         return None
 
 
-def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
+def build(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
+    """A header unit adds its last header to the unit of those before, which takes only seconds."""
     modular = toolchain.has_header_units
-    parent = _unit(toolchain, headers[:-1]) if modular and len(headers) > 1 else None
+    parent = build(toolchain, headers[:-1]) if modular and len(headers) > 1 else None
     inherited = parent.compile_flags if parent else []
     # Most of a small module's build is pybind11's own inline functions: compile those once too.
     with_object = modular and headers[-1] == EXTENSION
@@ -123,22 +85,25 @@ def _unit(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
             steps.append([*base, *split, "-c", f"{folder}/unit.pcm", "-o", f"{folder}/unit.o"])
         label = " and ".join(f"<{name}>" for name in headers)
         files_read = compile_once(toolchain, steps, folder, label)
-        words = {w for path in files_read for w in re.findall(rb"\w+", Path(path).read_bytes())}
+        words = {w for path in files_read for w in _WORD.findall(Path(path).read_bytes())}
         if parent:
             words.update((parent.folder / "words").read_bytes().split())
         (folder / "words").write_bytes(b"\n".join(words))
         return files_read
 
     folder = cache.entry([_MAKER, toolchain.identity(), headers, inherited], recipe)
+    in_place = []
     if modular:
-        own = [f"-fmodule-file={folder}/unit.pcm", "-include", f"{folder}/unit.h"]
-        own.append("-Wno-experimental-header-units")
+        unit = [f"-fmodule-file={folder}/unit.pcm", "-Wno-experimental-header-units"]
+        own = [*unit, "-include", f"{folder}/unit.h"]
+        in_place = [*(parent.in_place_flags if parent else []), *unit]
     elif toolchain.is_clang:
         own = ["-include-pch", f"{folder}/unit.pch"]
     else:
         own = ["-include", f"{folder}/unit.h"]
     link_flags = [f"{folder}/unit.o", "-Wl,--gc-sections"] if with_object else []
-    return Unit(folder, headers, [*inherited, *own], link_flags)
+    link_flags += parent.link_flags if parent else []
+    return Unit(folder, headers, [*inherited, *own], link_flags, in_place_flags=in_place)
 
 
 def compile_once(

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..cpp import faults
 from ..draw.picture import Picture, draw
 from ..errors import UsageError
 from . import compare
@@ -117,7 +118,7 @@ def _is_blank(error: BaseException) -> bool:
 
 
 def _raised(error: BaseException) -> str:
-    message = str(error).partition("Exception raised from")[0].partition("Invoked with")[0]
+    message = faults.without_frames(str(error)).partition("Invoked with")[0]
     return f"It raised {type(error).__name__}: {message.strip()[:500]}"
 
 

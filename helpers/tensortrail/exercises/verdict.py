@@ -19,6 +19,7 @@ class Verdict:
     reason: str = ""
     case: str = ""
     pictures: Sequence[Picture] = ()
+    printed: str = ""  # by the answer, on that case
 
     def __bool__(self) -> bool:
         return self.status == "right"
@@ -46,5 +47,8 @@ class Verdict:
 
     def _details(self) -> list[str]:
         case = f"Failing case: {self.case}" if self.case else ""
+        # Marked, so that no line of it can be read as a verdict.
+        printed = "".join(f"\n  | {line}" for line in self.printed.splitlines())
+        printed = f"It printed:{printed}" if printed else ""
         help_line = "" if self else f'For help, run hint("{self.id}") or solution("{self.id}").'
-        return [line for line in (self.reason, case, help_line) if line]
+        return [line for line in (self.reason, case, printed, help_line) if line]

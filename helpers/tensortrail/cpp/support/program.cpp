@@ -2,7 +2,10 @@
 #include <sys/resource.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <iostream>
+
+#include "trace.h"
 
 // Priority 101 runs before the cell's own global constructors.
 __attribute__((constructor(101))) static void prepare_for_a_crash() {
@@ -14,4 +17,6 @@ __attribute__((constructor(101))) static void prepare_for_a_crash() {
   // Lessons crash on purpose, and a core file of LibTorch is large.
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CORE, &none);
+
+  if (const char* path = std::getenv("TENSORTRAIL_TRACE")) trace_faults(path);
 }

@@ -1,0 +1,60 @@
+// On a fatal signal, writes the call stack to a file, for faults.py: a line `ADDRESS FILE` a frame.
+#pragma once
+#ifdef __linux__
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+namespace {
+
+char trace_path[4096], trace_stack[1 << 17];  // a stack of its own, since the usual one may be full
+struct sigaction earlier_actions[NSIG];
+
+struct Frame { int file; ElfW(Addr) address; };
+
+int write_if_inside(dl_phdr_info* object, size_t, void* data) {
+  const Frame& frame = *static_cast<Frame*>(data);
+  const ElfW(Addr) offset = frame.address - object->dlpi_addr;
+  for (auto* part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; ++part) {
+    if (part->p_type != PT_LOAD || offset - part->p_vaddr >= part->p_memsz) continue;
+    char line[4200];  // not the heap, which may be what is broken
+    const int length = snprintf(line, sizeof line, "0x%lx %.4096s\n", long(offset), object->dlpi_name);
+    return write(frame.file, line, length) != 0;
+  }
+  return 0;
+}
+
+void write_trace(int number, siginfo_t* fault, void*) {
+  sigaction(number, &earlier_actions[number], nullptr);
+  void* addresses[200];
+  const int count = backtrace(addresses, 200);
+  Frame frame{open(trace_path, O_WRONLY | O_CREAT | O_EXCL, 0600), 0};
+  // The first two are this handler's. The third is the fault, and the rest are just after a call.
+  for (int i = 2; i < count && frame.file >= 0; ++i) {
+    frame.address = ElfW(Addr)(addresses[i]) - (i > 2);
+    dl_iterate_phdr(write_if_inside, &frame);
+  }
+  if (fault->si_code <= 0 || number == SIGTRAP) raise(number);  // other faults happen again
+}
+
+void trace_faults(const char* path) {
+  snprintf(trace_path, sizeof trace_path, "%s", path);
+  void* unused;
+  backtrace(&unused, 1);  // its first call loads a library
+  const stack_t stack{trace_stack, 0, sizeof trace_stack};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action{};
+  action.sa_sigaction = write_trace;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  // SIGQUIT and SIGALRM are how a program that has passed a limit is stopped.
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGQUIT, SIGALRM};
+  for (int number : numbers) sigaction(number, &action, &earlier_actions[number]);
+}
+
+}  // namespace
+#else
+static void trace_faults(const char*) {}
+#endif

@@ -1,0 +1,45 @@
+"""Keep what an answer prints, one case at a time."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+from ..cpp.output import Clipper
+
+NEW_CASE = "\x1e"  # in the output itself, where a case begins
+
+
+class Printed:
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self, _case: str = "") -> None:
+        self._shown, self._clipper = "", Clipper(head=1000, tail=500)
+
+    def add(self, text: str) -> None:
+        *earlier, text = text.split(NEW_CASE)
+        if earlier:
+            self.restart()
+        self._shown += self._clipper.admit(text)
+
+    def text(self) -> str:
+        return self._shown + self._clipper.rest()
+
+    @contextlib.contextmanager
+    def from_python(self) -> Iterator[None]:
+        """Copy what Python prints. It still appears, as a debugger's prompt must."""
+        with contextlib.redirect_stdout(_Copying(sys.stdout, self)):  # type: ignore[type-var]
+            yield
+
+
+class _Copying:
+    def __init__(self, stream: TextIO, printed: Printed) -> None:
+        self._stream, self._printed = stream, printed
+
+    def write(self, text: str) -> int:
+        self._printed.add(text)
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
