@@ -1,5 +1,18 @@
 """The errors that a learner is meant to read."""
 
+import re
+
+_VOWEL_SOUND = re.compile(
+    r"(?i:[ai8]|e(?!u)|o(?!ne)|hour)"
+    r"|[Uu](?:n(?!i)|ni[nm]|[lmp])"  # an unsigned, an Upsample; a uint8, a Union, a UserDict
+    r"|[FHLMNRSXfhlmnrsx](?![a-z])|n[dnp]|x|mps"  # spelt out: an LSTM, an ndarray
+)
+
+
+def a_or_an(noun: str) -> str:
+    """The noun after its article, as in "an int" and "a uint8"."""
+    return f"{'an' if _VOWEL_SOUND.match(noun) else 'a'} {noun}"
+
 
 class TensorTrailError(Exception):
     """A fault whose message is the whole story, so notebooks show no traceback."""

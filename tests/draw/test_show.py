@@ -12,10 +12,12 @@ import numpy
 import pytest
 import torch
 from strategies import random_view
+from torch._subclasses import FakeTensorMode
 
 from tensortrail import UsageError, show
-from tensortrail.draw import layout, views
+from tensortrail.draw import bars, layout, views
 from tensortrail.draw.picture import draw
+from tensortrail.errors import a_or_an
 
 pytestmark = pytest.mark.any_torch
 
@@ -131,12 +133,159 @@ def test_names_come_from_the_call_and_stay_text(shell, capsys):
 
 
 @pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("a\0b\x1b", r"a\x00b\x1b"),
+        ("a\r\n\tb\x85", r"a\r\n\tb\x85"),
+        ("a\ud800\uffff", r"a\ud800\uffff"),
+        ("é\xa0× 猫🐈", "é\xa0× 猫🐈"),
+    ],
+)
+def test_any_name_gives_a_valid_picture(name, written):
+    picture, samples = draw([torch.eye(2)], [name]), {name: [1.0]}
+    for svg, text in [(picture.svg, picture.text), (bars.svg(samples), bars.text(samples))]:
+        labels = ElementTree.fromstring(svg.encode()).findall(".//{*}text")
+        assert written in [label.text for label in labels] and written in text
+    with pytest.raises(UsageError, match=re.escape(written)):
+        draw([1], [name])
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of MaskedTensors")
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_a_masked_element_is_hidden_in_the_grid_but_is_still_in_memory(library):
+    data = torch.tensor([[5, 6], [7, 8]])
+    if library == "numpy":
+        masked = numpy.ma.masked_equal(data.numpy(), 6).T
+    else:
+        masked = torch.masked.masked_tensor(data.t(), data.t() != 6)
+    [group] = arrange(masked)
+    assert [cell.value for cell in group.grids[0].cells()] == ["5", "7", "--", "8"]
+    assert [slot.value for slot in group.slots] == ["5", "6", "7", "8"]
+    assert "-- is masked" in group.grids[0].facts[0]
+
+
+def test_masked_arrays_of_every_form_are_drawn():
+    array = numpy.arange(3)
+    [group] = arrange(numpy.ma.array(array)[1:], array)
+    assert [cell.value for cell in group.grids[0].cells()] == ["1", "2"]
+    assert [cell.value for cell in arrange(numpy.ma.masked)[0].grids[0].cells()] == ["--"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fake_tensor_has_a_layout_and_no_values():
+    real = torch.arange(6).view(2, 3)
+    outside = draw([real], ["t"])
+    with FakeTensorMode() as mode:
+        fake = mode.from_tensor(real)
+        shared, apart = arrange(fake, fake.t(), fake.clone())
+        assert draw([real], ["t"]) == outside
+    assert [len(shared.grids), len(apart.grids)] == [2, 1]
+    assert shared.grids[1].facts[0] == "int64, not contiguous, fake"
+    assert [(c.slot, c.value) for c in shared.grids[1].cells()] == [
+        (slot, "?") for slot in (0, 3, 1, 4, 2, 5)
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize(
+    "dtype",
+    sorted({d for d in vars(torch).values() if isinstance(d, torch.dtype)}, key=str),
+    ids=str,
+)
+def test_every_dtype_is_drawn_or_refused_by_name(dtype):
+    tensor = torch.full([16], 1, dtype=torch.uint8).view(dtype)
+    try:
+        first = None if "q" in str(dtype) else tensor[0].item()
+    except RuntimeError:
+        first = None
+    if first is None:
+        with pytest.raises(UsageError, match=f"dtype {dtype}.*view"):
+            show(tensor)
+        tensor, first = tensor.view(torch.uint8), 1
+    assert arrange(tensor)[0].grids[0].cells()[0].value == layout.format_value(first)
+
+
+def test_a_subclass_that_leaves_operators_alone_is_drawn_as_a_tensor():
+    class Tagged(torch.Tensor):
+        pass
+
+    tensor = torch.eye(2)
+    for subclass in (tensor.as_subclass(Tagged), torch.nn.Parameter(tensor)):
+        assert draw([subclass], ["t"]) == draw([tensor], ["t"])
+
+
+def test_the_article_follows_the_sound():
+    for phrase in [
+        "an int",
+        "a float",
+        "a str",
+        "an object",
+        "a uint8",
+        "an ndarray",
+        "a NoneType",
+        "a Union",
+        "a UserDict",
+        "an UntypedStorage",
+        "an UninitializedBuffer",
+        "an Upsample",
+        "a ufunc",
+        "an LSTM",
+        "a ReLU",
+        "a OneHot",
+        "an Embedding",
+        "an XPU",
+        "an f16",
+        "a GRU",
+        "an 8-bit image",
+        "a UUID",
+    ]:
+        assert a_or_an(phrase.split(" ", 1)[1]) == phrase
+
+
+class Wrapper(torch.Tensor):
+    def __new__(cls, size):
+        return torch.Tensor._make_wrapper_subclass(cls, [size])
+
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        return NotImplemented
+
+
+def symbolic():
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return FakeTensorMode(shape_env=ShapeEnv()).from_tensor(torch.eye(3), static_shapes=False)
+
+
+def on_the_lazy_device():
+    from torch._lazy import ts_backend
+
+    ts_backend.init()
+    return torch.ones(2, device="lazy")
+
+
+@pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda: show(), "1 to 12"),
         (lambda: show([1, 2]), "is a list"),
         (lambda: show(torch.eye(2).to_sparse()), "sparse_coo"),
-        (lambda: show(torch.eye(2), names=["a", "b"]), "2 names"),
+        (lambda: show(torch.eye(2), names=["a", "b"]), "1 tensor but 2 names"),
+        (lambda: show(3), "is an int"),
+        (lambda: show(numpy.uint8(3)), "is a uint8 scalar"),
+        (lambda: show(numpy.array(["abc"])), r"an array of dtype <U3 \(strings\)"),
+        (lambda: show(numpy.ma.array([None])), "an array of dtype object"),
+        (lambda: show(numpy.zeros(1, "M8[s]")), "dtype datetime64"),
+        (lambda: show(torch.nn.LazyLinear(2).weight), "an UninitializedParameter.*first called"),
+        (lambda: show(torch.nn.LazyBatchNorm1d().running_mean), "an UninitializedBuffer"),
+        (lambda: show(Wrapper(2)), "a Wrapper, a subclass"),
+        (lambda: show(Wrapper(0)), "a Wrapper, a subclass"),
+        (lambda: show(torch._efficientzerotensor(2)), "no memory of its own"),
+        (lambda: torch.vmap(show)(torch.eye(2)), "inside vmap"),
+        (lambda: torch.func.grad(show)(torch.eye(2)), "inside vmap, grad"),
+        (lambda: torch.func.functionalize(show)(torch.eye(2)), "other transforms"),
+        (lambda: show(symbolic()), "symbolic sizes"),
+        (lambda: show(on_the_lazy_device()), "on the lazy device"),
     ],
 )
 def test_what_cannot_be_drawn_is_explained(call, words):

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 
-from .canvas import CHARACTER, Canvas
+from .canvas import CHARACTER, Canvas, legible
 
 Samples = Mapping[str, Sequence[float]]
 
@@ -46,7 +46,7 @@ def _table(samples: Samples) -> list[list[str]]:
         unit, factor = next((u for u in _UNITS if median * u[1] >= 1), _UNITS[-1])
         low, middle, high = (_figure(t * factor) for t in (min(times), median, max(times)))
         ratio = _figure(baseline / median)
-        rows.append([str(name), f"{middle} {unit}", f"{low} to {high}", f"{ratio}×"])
+        rows.append([legible(str(name)), f"{middle} {unit}", f"{low} to {high}", f"{ratio}×"])
     return rows
 
 

@@ -1,5 +1,6 @@
 """A small SVG writer, whose pictures carry their own light and dark background."""
 
+import re
 from html import escape
 
 CHARACTER = 7.3  # the width of one character of 12 px monospace
@@ -14,6 +15,12 @@ _STYLE = (
     "text.ink{fill:#14171d}"  # on a coloured cell, in either theme
 )
 _MARGIN = 12
+_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def legible(name: str) -> str:
+    """Spell out, as Python does, what XML or UTF-8 forbids or what would break a line."""
+    return _UNWRITABLE.sub(lambda found: ascii(found[0])[1:-1], name)
 
 
 class Canvas:

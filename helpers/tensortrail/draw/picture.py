@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import UsageError
 from . import as_svg, as_text, layout, views
+from .canvas import legible
 
 _MOST_TENSORS = 12
 _LONGEST_NAME = 40
@@ -29,7 +30,7 @@ class Picture:
 
 
 def draw(tensors: Sequence[Any], names: Sequence[str], with_bytes: bool = False) -> Picture:
-    described = [views.of(tensor, name) for tensor, name in zip(tensors, names, strict=True)]
+    described = [views.of(t, legible(name)) for t, name in zip(tensors, names, strict=True)]
     groups = layout.arrange(described, with_bytes)
     text = as_text.render(groups)
     return Picture(text, as_svg.render(groups, text))
@@ -49,8 +50,14 @@ def show(*tensors: Any, names: Sequence[str] | None = None, bytes: bool = False)
         names = _names_in_call(sys._getframe(1), len(tensors))
     labels = [names] if isinstance(names, str) else [str(name) for name in names]
     if len(labels) != len(tensors):
-        raise UsageError(f"show was given {len(tensors)} tensors but {len(labels)} names.")
+        raise UsageError(
+            f"show was given {_count(tensors, 'tensor')} but {_count(labels, 'name')}."
+        )
     display(draw(tensors, labels, bytes))
+
+
+def _count(things: Sequence[Any], noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
 
 
 def _names_in_call(caller: FrameType, count: int) -> list[str]:

@@ -1,14 +1,18 @@
 """One description of a tensor or a NumPy array: where each element is, and what it holds."""
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import UsageError
+from ..errors import UsageError, a_or_an
 
 Index = tuple[int, ...]
+
+_MASKED = "--"  # as NumPy and torch print it
+_OPAQUE_DTYPE = re.compile(r"torch\.(u?int[1-7]|(bits|float[46]_|qu?int).*)")
 
 
 @dataclass(frozen=True)
@@ -61,40 +65,102 @@ def is_drawable(thing: object) -> bool:
 
 
 def of(thing: Any, name: str) -> View:
+    if _is(thing, "torch.masked", "MaskedTensor"):
+        return _of_masked_tensor(thing, name)
     if _is(thing, "torch", "Tensor"):
         return _of_tensor(thing, name)
-    if _is(thing, "numpy", "ndarray") and thing.dtype.kind in "biufc":
+    if not _is(thing, "numpy", "ndarray"):
+        kind = type(thing).__name__ + " scalar" * _is(thing, "numpy", "generic")
+    elif thing.dtype.kind not in "biufc":
+        kind = f"array of dtype {thing.dtype}" + " (strings)" * (thing.dtype.kind in "SUT")
+    elif _is(thing, "numpy.ma", "MaskedArray"):
+        masked = sys.modules["numpy.ma"].masked
+        return _with_mask(_of_array(thing.data, name), lambda index: thing[index] is masked)
+    else:
         return _of_array(thing, name)
-    raise UsageError(f"show draws tensors and numeric arrays; {name} is a {type(thing).__name__}.")
+    raise UsageError(f"show draws tensors and numeric arrays; {name} is {a_or_an(kind)}.")
 
 
 def _is(thing: object, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(thing, getattr(sys.modules[module], kind))
 
 
-def _of_tensor(tensor: Any, name: str) -> View:
+def _why_undrawable(tensor: Any) -> str | None:
     import torch
 
+    kind = a_or_an(type(tensor).__name__)
+    if torch.nn.parameter.is_lazy(tensor):
+        return f"is {kind}, which has no shape or memory until its lazy module is first called"
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
-        kind = "nested" if tensor.is_nested else "quantized" if tensor.is_quantized else None
-        raise UsageError(f"show draws strided tensors, and {name} is {kind or tensor.layout}.")
+        form = "nested" if tensor.is_nested else "quantized" if tensor.is_quantized else None
+        return f"is {form or tensor.layout}, not a plain strided tensor"
+    if tensor.device.type == "lazy":
+        return "is on the lazy device, which holds a graph and not memory. Draw its .cpu() copy"
+    is_fake = isinstance(tensor, torch._subclasses.FakeTensor)
+    if not is_fake and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return f"is {kind}, a subclass that handles its own operators. Draw the tensors it wraps"
+    if any(isinstance(n, torch.SymInt) for n in (*tensor.shape, *tensor.stride())):
+        return "has symbolic sizes or strides"
+    try:
+        if tensor.untyped_storage().device.type == "meta":
+            return None
+        tensor.untyped_storage().data_ptr()
+    except RuntimeError:
+        return "has no memory of its own, as happens inside vmap, grad and other transforms"
+    if _OPAQUE_DTYPE.fullmatch(str(tensor.dtype)):
+        return (
+            f"has dtype {tensor.dtype}, whose elements torch cannot read one by one. "
+            "Draw its bytes, with .view(torch.uint8)"
+        )
+    return None
+
+
+def _of_masked_tensor(tensor: Any, name: str) -> View:
+    data, kept = _of_tensor(tensor.get_data(), name), tensor.get_mask()
+    return _with_mask(data, lambda index: not kept[index])
+
+
+def _with_mask(data: View, is_masked: Callable[[Index], bool]) -> View:
+    """The grid hides a masked element. The strip still shows what its slot holds."""
+    return replace(
+        data,
+        notes=(*data.notes, f"{_MASKED} is masked"),
+        value=lambda index: _MASKED if is_masked(index) else data.value(index),
+    )
+
+
+def _of_tensor(tensor: Any, name: str) -> View:
+    import torch
+    from torch.utils._python_dispatch import _disable_current_modes
+
+    if reason := _why_undrawable(tensor):
+        raise UsageError(f"show cannot draw {name}: it {reason}.")
     storage, itemsize = tensor.untyped_storage(), tensor.element_size()
+    has_values = storage.device.type != "meta"  # a fake tensor names another device
     # Storages with no memory all have the address 0, so give each a place of its own.
-    start = storage.data_ptr() or -(storage._cdata << 64)
-    raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+    start = (has_values and storage.data_ptr()) or -(storage._cdata << 64)
     last = tensor.storage_offset() + sum(
         (size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
     )
     if tensor.numel() and (last + 1) * itemsize > storage.nbytes():
         raise UsageError(f"{name} reaches past the end of its storage, so it cannot be read.")
 
+    def value(index: Index) -> Any:
+        with _disable_current_modes():  # a FakeTensorMode would make these reads fake too
+            return tensor.detach()[index].item() if has_values else None
+
     def read(position: int, count: int) -> bytes:
-        return b"" if tensor.is_meta else bytes(raw[position - start :][:count].tolist())
+        if not has_values:
+            return b""
+        with _disable_current_modes():
+            raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+            return bytes(raw[position - start :][:count].tolist())
 
     def decode(data: bytes) -> Any:
-        return (
-            torch.tensor(list(data), dtype=torch.uint8).view(tensor.dtype).item() if data else None
-        )
+        if not data:
+            return None
+        with _disable_current_modes():
+            return torch.tensor(list(data), dtype=torch.uint8).view(tensor.dtype).item()
 
     if tensor.is_contiguous():
         notes = ["contiguous"]
@@ -103,6 +169,7 @@ def _of_tensor(tensor: Any, name: str) -> View:
     else:
         notes = ["not contiguous"]
     notes += ["conjugated on reading"] * tensor.is_conj() + ["negated on reading"] * tensor.is_neg()
+    notes += ["fake"] * isinstance(tensor, torch._subclasses.FakeTensor)
     return View(
         name,
         str(tensor.dtype).removeprefix("torch."),
@@ -113,7 +180,7 @@ def _of_tensor(tensor: Any, name: str) -> View:
         start + tensor.storage_offset() * itemsize,
         range(start, start + storage.nbytes()),
         tuple(notes),
-        lambda index: None if tensor.is_meta else tensor.detach()[index].item(),
+        value,
         read,
         decode,
     )
