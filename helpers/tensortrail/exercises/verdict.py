@@ -34,10 +34,13 @@ class Verdict:
             f'<div style="white-space:pre-wrap">{escape(line)}</div>' for line in self._details()
         )
         pictures = "".join(
-            f'<img alt="{escape(picture.text)}" style="margin:8px 8px 0 0;vertical-align:top" '
+            f'<img alt="{escape(picture.text)}" '
+            'style="max-width:none;margin:8px 8px 0 0;vertical-align:top" '
             f'src="data:image/svg+xml;base64,{base64.b64encode(picture.svg.encode()).decode()}">'
             for picture in self.pictures
         )
+        if pictures:  # JupyterLab would shrink them to fit, so they keep their size and scroll
+            pictures = f'<div style="overflow-x:auto">{pictures}</div>'
         return (
             f'<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid {colour};'
             f'background:{colour}1a;padding:6px 12px;line-height:1.5">'
