@@ -5,7 +5,7 @@ Importing this package does not import torch: some tracks have none.
 
 from typing import Any
 
-from .assets import open_photo, weights_file
+from .assets import weights_file
 from .course.projects import excerpt, project
 from .course.tracks import require_track
 from .cpp.toolchain import CPU_TORCH
@@ -16,6 +16,7 @@ from .draw.plots import show_plot
 from .errors import CompileError, RunError, SetupError, TensorTrailError, UsageError
 from .exercises.checking import check
 from .exercises.guidance import hint, solution
+from .photos import open_photo
 from .torchscript import restore_torchscript
 
 __all__ = [

@@ -1,21 +1,14 @@
-"""The two files that lessons need from outside: pretrained weights and a photograph."""
+"""Pretrained weights, which are downloaded once and checked."""
 
 import hashlib
-import io
-import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from . import folders
-from .errors import SetupError, UsageError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from .errors import SetupError
 
 RESNET50 = "timm/resnet50.a1_in1k"
 _WEIGHTS = "model.safetensors"
-_MOST_PIXELS = 120_000_000
 
 
 def stored_weights(model: str = RESNET50) -> Path | None:
@@ -63,51 +56,3 @@ def recorded_hashes() -> dict[str, str]:
 def _is_as_recorded(model: str, file: Path) -> bool:
     recorded = recorded_hashes().get(model)
     return not recorded or hashlib.sha256(file.read_bytes()).hexdigest() == recorded
-
-
-def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":
-    """A photograph as a viewer shows it: upright, 8-bit sRGB, and on white where transparent.
-
-    With no path, it is matplotlib's sample, a public-domain portrait of Grace Hopper.
-    """
-    from matplotlib import cbook
-    from PIL import Image, ImageOps
-
-    file = Path(path or str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
-    try:
-        with Image.open(file.expanduser()) as stored:
-            if stored.width * stored.height > _MOST_PIXELS:
-                raise Image.DecompressionBombError
-            return _as_srgb(ImageOps.exif_transpose(stored))
-    except FileNotFoundError:
-        raise UsageError(
-            f"There is no file {file}. The notebook's folder is {Path.cwd()}."
-        ) from None
-    except Image.DecompressionBombError:
-        raise UsageError(f"{file} has over 120 million pixels. Save a smaller copy.") from None
-    except Image.UnidentifiedImageError:
-        raise UsageError(
-            f"{file} is not an image that Pillow reads. If it is HEIC or raw, export it as JPEG."
-        ) from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error}.") from None
-
-
-def _as_srgb(photo: "Image") -> "Image":
-    from PIL import Image, ImageCms
-
-    profile = photo.info.get("icc_profile")
-    if photo.mode.startswith("I"):  # 16-bit grey, which convert() would clip
-        photo = photo.convert("I").point(lambda level: level / 257 + 0.5).convert("L")
-    opacity = photo.convert("RGBA").getchannel("A")
-    colours = photo if photo.mode in ("L", "CMYK") else photo.convert("RGBA").convert("RGB")
-    if profile:
-        try:
-            srgb = ImageCms.createProfile("sRGB")
-            managed = ImageCms.profileToProfile(
-                colours, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            colours = managed or colours
-        except ImageCms.PyCMSError:
-            pass  # viewers too ignore a profile that does not fit its image
-    return Image.composite(colours.convert("RGB"), Image.new("RGB", photo.size, "white"), opacity)
