@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -28,6 +28,33 @@ MODULE = """#include <torch/extension.h>
 torch::Tensor scale(torch::Tensor x, double factor) { return x * factor + EDIT; }
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("scale", &scale); }
 """
+# Ordinary ways to start a file or build it, as (lines above the program, flags).
+VARIANTS = {
+    "`#pragma once` first": ("#pragma once\n", ""),
+    "`using namespace std;` first": ("#include <vector>\nusing namespace std;\n", ""),
+    "Its own header first": ('#include "own.h"\n', ""),
+    '`"torch/torch.h"` first': ('#include "torch/torch.h"\n', ""),
+    "`<torch/all.h>` first": ("#include <torch/all.h>\n", ""),
+    "`<Python.h>` first": ("#include <Python.h>\n", ""),
+    **{f"`{flag}`": ("", flag) for flag in ("-std=c++20", "-DNDEBUG", "-fopenmp", "-march=native")},
+}
+OWN_HEADER = "#pragma once\n#include <string>\nstruct Settings { std::string name; };\n"
+TUNING = "-O3 -fopenmp -mavx2 -mfma -mf16c -DCPU_CAPABILITY=AVX2 -DCPU_CAPABILITY_AVX2"
+KERNEL = """#include <torch/torch.h>
+#include <ATen/Parallel.h>
+#include <ATen/cpu/vec/vec.h>
+int main() {
+  using Vec = at::vec::Vectorized<float>;
+  auto t = torch::ones({64, 1024});
+  float* data = t.data_ptr<float>();
+  at::parallel_for(0, 64, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin * 1024; i < end * 1024; i += Vec::size()) {
+      (Vec::loadu(data + i) * Vec(EDIT)).sqrt().store(data + i);
+    }
+  });
+  return t.sum().item<float>() < 0;
+}
+"""
 # The peak memory of a fresh kernel and of its child, one after the other, in kB.
 TRANSFER = """
 import resource, sys, torch
@@ -46,12 +73,31 @@ def edited(text: str) -> str:
     return text.replace("EDIT", str(1000 + uuid.uuid4().int % 10**9))
 
 
-def plain_gcc() -> None:
-    tools = toolchain.current()
-    Path("plain.cpp").write_text(edited(PROGRAM))
-    command = ["g++", *tools.compile_flags, "plain.cpp", *tools.torch.link_flags, "-o", "plain"]
-    subprocess.run(command, check=True)
-    subprocess.run(["./plain"], check=True)
+def cell(text: str, flags: str = "") -> Callable[[], object]:
+    return lambda: shell.run_cell_magic("cpp", f'--flags "{flags}"', edited(text))
+
+
+def plain(compiler: str, text: str, flags: str = "") -> Callable[[], None]:
+    def build_and_run() -> None:
+        torch_flags = toolchain.current().torch
+        Path("plain.cpp").write_text(edited(text))
+        command = [compiler, f"-std=c++{torch_flags.standard}", *torch_flags.compile_flags]
+        command += [*flags.split(), "plain.cpp", *torch_flags.link_flags, "-o", "plain"]
+        subprocess.run(command, check=True)
+        subprocess.run(["./plain"], check=True)
+
+    return build_and_run
+
+
+def variants() -> Iterator[bool]:
+    """Each from its second edit: the first may compile the headers for its flags."""
+    Path("own.h").write_text(OWN_HEADER)
+    for work, (above, flags) in VARIANTS.items():
+        (ours := cell(above + PROGRAM, flags))()
+        yield row(work, "the usual cell", medians(ours, cell(PROGRAM), 5), "s", 3, False)
+    (ours := cell(KERNEL, TUNING))()
+    times = medians(ours, plain(toolchain.current().compiler, KERNEL, TUNING), 3)
+    yield row("A vectorised OpenMP kernel at `-O3`", "its plain build", times, "s", 8, True)
 
 
 def inline_extension() -> None:
@@ -99,18 +145,18 @@ def main() -> int:
     build.prepare([units.TORCH, units.EXTENSION])
     print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
 
-    times = medians(lambda: shell.run_cell_magic("cpp", "", edited(PROGRAM)), plain_gcc, 3)
-    met = [row("Edited `%%cpp` cell", "plain g++, and run", times, "s", 18, True)]
+    times = medians(cell(PROGRAM), plain("g++", PROGRAM), 3)
+    met = [row("Edited `%%cpp` cell", "plain g++, and run", times, "s", 27, True), *variants()]
 
     times = medians(
         lambda: shell.run_cell_magic("cpp_module", "m", edited(MODULE)), inline_extension, 3
     )
     met.append(row("Edited `%%cpp_module` cell", "`load_inline`", times, "s", 13, True))
 
-    cell = edited(PROGRAM)
-    binary = build.program(source.whole(cell), cell).path
+    same = edited(PROGRAM)
+    binary = build.program(source.whole(same), same).path
     times = medians(
-        lambda: shell.run_cell_magic("cpp", "", cell),
+        lambda: shell.run_cell_magic("cpp", "", same),
         lambda: subprocess.run([binary], check=True),
         21,
     )

@@ -66,7 +66,9 @@ def cpp(shell: Any, line: str, cell: str) -> None:
             return
         _passed(chosen, "compile-error")
         with contextlib.ExitStack() as saving:
-            variables = chosen.save and saving.enter_context(standalone.saving(program, built, chosen.save))
+            variables = chosen.save and saving.enter_context(
+                standalone.saving(program, built, chosen.save)
+            )
             values = program.run(built, variables)
         shell.user_ns.update({name: values[name] for name in chosen.outputs})
         if chosen.shown:

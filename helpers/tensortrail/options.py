@@ -51,7 +51,9 @@ def parser(magic: str) -> _Parser:
         made.add_argument("file", type=_header, metavar="FILE")
     else:
         for option, dest in [("--in", "inputs"), ("--out", "outputs"), ("--show", "shown")]:
-            made.add_argument(option, dest=dest, type=_name, action="append", default=[], metavar="NAME")
+            made.add_argument(
+                option, dest=dest, type=_name, action="append", default=[], metavar="NAME"
+            )
         made.add_argument("--args", type=_words, action="extend", default=[])
         made.add_argument("--save", type=Path, metavar="DIR")
         made.add_argument("--sanitize", action="store_true")

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tensortrail import CompileError, RunError, SetupError, UsageError
-from tensortrail.cpp import source, toolchain, units
+from tensortrail.cpp import source, toolchain
 
 pytestmark = pytest.mark.any_torch
 
@@ -81,27 +81,6 @@ int main() { TORCH_INTERNAL_ASSERT_DEBUG_ONLY(false); std::cout << "skipped"; }"
     assert cpp(cell).out == "skipped"
 
 
-@pytest.mark.parametrize(
-    ("text", "flags", "shortcut"),
-    [
-        ("#include <vector>\n// why\n#include <torch/torch.h>", "-O2 -g -Wall -DMY_SIZE=3", True),
-        ("#include <torch/torch.h>", "-DNDEBUG", False),
-        ("#include <torch/torch.h>", "-D_GLIBCXX_USE_CXX11_ABI=0", False),
-        ("#include <torch/torch.h>", "-U__linux__", False),
-        ("#include <torch/torch.h>", "-fopenmp", False),
-        ("#include <torch/torch.h>", "-ffast-math", False),
-        ("#include <torch/torch.h>", "-march=native", False),
-        ("#include <torch/torch.h>", "-std=c++23", False),
-        ("#include <torch/torch.h>", "-Wp,-DNDEBUG", False),
-        ('#include "config.h"\n#include <torch/torch.h>', "", False),
-        ("#if 0\n#include <torch/torch.h>\n#endif", "", False),
-        ("#include <ATen/ATen.h>", "", False),
-    ],
-)
-def test_the_shortcut_is_taken_only_where_it_changes_nothing(text, flags, shortcut):
-    assert bool(units.choose(toolchain.current(), text, flags.split())) == shortcut
-
-
 def test_the_shortcut_adds_no_headers(cpp):
     cell = "#include <torch/torch.h>\nnamespace torch::jit { int load = 5; }\n"
     assert cpp(cell + "int main() { std::cout << torch::jit::load; }").out == "5"
@@ -171,9 +150,9 @@ def test_a_link_error_names_the_symbol(cpp):
         cpp("int absent();\nint main() { return absent(); }")
 
 
-def test_a_function_among_bare_statements_gets_a_remedy(cpp):
-    with pytest.raises(CompileError, match="Use a lambda"):
-        cpp("int twice(int n) { return 2 * n; }")
+def test_a_function_inside_braces_gets_a_remedy(cpp):
+    with pytest.raises(CompileError, match="use a lambda"):
+        cpp("if (argc) {\nint twice(int n) { return 2 * n; }\n}")
 
 
 def test_warnings_show_on_cached_runs_too(cpp):
@@ -191,7 +170,7 @@ def test_warnings_show_on_cached_runs_too(cpp):
         ("abort();", "", "SIGABRT"),
         ("for (;;) sleep(1);", "--timeout 0.3", "timed out after 0.3 s"),
         ("close(1); close(2); for (;;) sleep(1);", "--timeout 0.3", "timed out"),
-        ("for (;;) std::cout << std::string(999, 'x');", "", "more than 1 MiB"),
+        ("for (;;) std::cout << std::string(9999, 'x');", "", "would not stop printing"),
     ],
 )
 def test_each_way_to_fail_is_named_and_earlier_output_survives(cpp, capsys, body, line, words):
@@ -208,6 +187,8 @@ def test_an_uncaught_torch_error_is_its_message_without_frames(cpp, capsys):
     assert str(caught.value).splitlines() == [
         "The program aborted (SIGABRT): nothing caught c10::Error.",
         "shape '[3]' is invalid for input of size 2",
+        "At line 2",
+        "    2 | torch::ones({2}).view({3});",
     ]
     assert capsys.readouterr().err == ""
 
@@ -289,6 +270,8 @@ def test_gcc_gives_the_same_results(cpp, shell, monkeypatch):
     assert (cpp(cell, "--in x --out y").out, shell.user_ns["y"].tolist()) == usual
     with pytest.raises(CompileError, match=r"^line 3: .*oops"):
         cpp("int main() {\nreturn oops; }")
+    with pytest.raises(RunError, match="At line 3"):
+        cpp("int main() {\nreturn *(volatile int*)0; }")
 
 
 def test_a_library_that_is_not_found_gets_a_remedy_from_linker_and_loader(cpp):

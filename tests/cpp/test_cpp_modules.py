@@ -43,7 +43,7 @@ def test_faults_are_explained(cpp_module, shell):
         cpp_module("broken", "int absent();", 'm.def("f", &absent);')
     with pytest.raises(RunError, match="needs PYBIND11_MODULE"):
         shell.run_cell_magic("cpp_module", "broken", "#include <torch/extension.h>\nint x;")
-    assert "broken" not in shell.user_ns
+    assert "did not build" in repr(shell.user_ns["broken"])
 
 
 def operator(cpp_module, name, schema, function):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tensortrail import SetupError, cli, folders
-from tensortrail.cpp import build, cache, toolchain, units
+from tensortrail.cpp import build, cache, shortcuts, toolchain
 
 pytestmark = pytest.mark.any_torch
 
@@ -50,7 +50,7 @@ def test_damaged_headers_are_compiled_again(cpp, empty_cache, tiny_torch, damage
     (compiled,) = empty_cache.glob("builds/*/unit.*[pg]c[mh]")
     damage(compiled)
     assert "Compiling <torch/torch.h>" in cpp(f"{cell} // edited").err
-    unit = units.choose(toolchain.current(), cell, [])
+    unit = shortcuts.choose(toolchain.current(), cell, [])
     assert unit.folder != compiled.parent and not compiled.parent.exists()
 
 

@@ -35,7 +35,8 @@ def has_ended(pid):
 
 def test_errors_show_no_traceback_and_the_kernel_lives(kernel):
     reply = kernel.run("%%cpp\nint main() { *(volatile int*)0 = 1; }")
-    assert reply.error.startswith("RunError: The program crashed") and "\n" not in reply.error
+    assert reply.error.startswith("RunError: The program crashed")
+    assert "At line 2" in reply.error and len(reply.error.splitlines()) == 4
     assert kernel.run("1 + 1").text == "2"
 
 
@@ -86,8 +87,38 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 }""")
     assert (built.text, built.error) == ("", "")
     assert kernel.run("print('a'); talk.say('b'); print('c'); talk.say('d')").text == "a\nb!c\nd!7"
-    assert len(kernel.run("talk.say('x' * 200_000);").text) == 200_001
-    assert "more than 1 MiB" in kernel.run("talk.say('x' * 2**21);").text[-80:]
+    assert len(kernel.run("talk.say('x' * 34_000);").text) == 34_001
+    said = kernel.run("talk.say('a' + 'x' * 2**21); print('then')").text
+    assert said.startswith("ax") and said.endswith("x!then\n") and "characters left out" in said
+    assert len(said) < 36_000
+
+
+def test_a_modules_flood_is_kept_neither_on_disk_nor_in_memory(kernel):
+    kernel.run("""%%cpp_module flood
+#include <torch/extension.h>
+#include <sys/stat.h>
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+  m.def("kept", [] {
+    for (int i = 0; i < 300; ++i) std::cout << std::string(1 << 20, 'x') << std::flush;
+    struct stat file;
+    for (int i = 0; i < 500 && !fstat(1, &file) && file.st_blocks > 2000; ++i) usleep(10000);
+    return file.st_blocks * 512;
+  });
+}""")
+    kernel.run("kept = flood.kept()")
+    assert int(kernel.run("kept").text) < 1 << 20
+
+
+@pytest.mark.parametrize(
+    "above", ["# a note\n%%", "// a note\n%%", "\n%%", "\n%", "```cpp\n%%", "n = 1\n%%"]
+)
+def test_a_magic_that_is_not_quite_first_runs_at_the_editors_lines(kernel, above):
+    reply = kernel.run(f'{above}cpp\n{HEAD}int main() {{ printf("%d", __LINE__); }}')
+    assert (reply.text, reply.error) == ("5", "")
+
+
+def test_a_magic_inside_a_python_string_is_only_text(kernel):
+    assert kernel.run('print("""\n%%cpp\nint x;""")').text == "\n%%cpp\nint x;\n"
 
 
 def test_a_kernel_started_by_an_editor_finds_its_environments_programs(new_kernel):

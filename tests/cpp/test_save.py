@@ -42,3 +42,19 @@ def test_saving_again_updates_but_never_over_an_edit(cpp):
     with pytest.raises(UsageError, match="kept your own main.cpp"):
         cpp("int main() {}", "--save project")
     assert main.read_text() == "mine"
+
+
+def test_the_files_that_the_cell_reads_are_saved_and_those_it_writes_are_not(cpp):
+    Path("data").mkdir()
+    for name in ("data/1.txt", "data/unused.txt", "raw.bin"):
+        Path(name).write_text("7")
+    cell = """#include <fcntl.h>
+#include <fstream>
+int n;
+std::ifstream("data/" + std::to_string(argc) + ".txt") >> n;
+open("./raw.bin", O_RDONLY);
+std::ofstream("result.txt") << n;
+n"""
+    assert cpp(cell, "--save project").out == "7\n"
+    saved = {file.name for file in Path("project").rglob("*")}
+    assert saved >= {"1.txt", "raw.bin", "display.h"} and not saved & {"unused.txt", "result.txt"}

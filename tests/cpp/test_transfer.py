@@ -1,7 +1,10 @@
 """--in and --out."""
 
+import math
 import random
+from pathlib import Path
 
+import numpy
 import pytest
 import torch
 from strategies import random_view
@@ -55,6 +58,53 @@ auto c = a.t(), own = a.clone(), imag = torch::imag(z);"""
     assert shell.user_ns["g"].requires_grad
 
 
+def test_other_values_cross_as_ordinary_cpp_types(cpp, shell):
+    sent = {
+        "int64_t": -(2**63),
+        "double": 0.1,
+        "bool": True,
+        "std::string": 'é \n\0"',
+        "torch::Dtype": torch.bfloat16,
+        "torch::Device": torch.device("xpu", 1),
+        "std::vector<double>": [math.inf, 2],
+        "std::vector<std::string>": ["", "ab", ""],
+        "std::map<std::string, std::vector<int64_t>>": {"b": [1], "a": [2, 3]},
+    }
+    values = {f"v{number}": value for number, value in enumerate(sent.values())}
+    cell = "".join(
+        f"static_assert(std::is_same_v<decltype({name}), {kind}>);\n"
+        for name, kind in zip(values, sent, strict=True)
+    )
+    line = " ".join(f"--in {name} --out {name}" for name in [*values, "path"])
+    cpp(cell, line, path=Path("a b/c"), **values)
+    for name, before in {**values, "path": "a b/c"}.items():
+        assert shell.user_ns[name] == before and type(shell.user_ns[name]) is type(before)
+
+
+def test_a_state_dict_a_list_of_views_and_an_array_cross(cpp, shell):
+    state, array = torch.nn.Linear(2, 3).state_dict(), numpy.arange(4, dtype=">i2")[::-1]
+    cell = """state.at("bias").fill_(rows.size());
+rows[0].add_(5);
+array *= 2;
+auto named = torch::nn::Linear(1, 1)->named_parameters();
+auto sizes = state["weight"].sizes();
+auto dtype = array.dtype();"""
+    line = "--in state --in rows --in array --out state --out rows --out array"
+    rows = list(torch.zeros(2, 1))
+    cpp(cell, f"{line} --out named --out sizes --out dtype", state=state, rows=rows, array=array)
+    got = shell.user_ns
+    assert got["state"]["bias"].tolist() == [2] * 3 and got["state"]["weight"].equal(
+        state["weight"]
+    )
+    assert got["rows"][1].as_strided([2], [1], 0).tolist() == [5, 0]
+    assert isinstance(got["array"], numpy.ndarray) and got["array"].tolist() == [6, 4, 2, 0]
+    assert (list(got["named"]), got["sizes"], got["dtype"]) == (
+        ["weight", "bias"],
+        [3, 2],
+        torch.int16,
+    )
+
+
 def test_storage_can_still_grow_on_both_sides(cpp, shell):
     x = torch.ones(2)
     cpp("x.resize_({50});", "--in x --out x", x=x)
@@ -68,7 +118,14 @@ def test_a_meta_tensor_keeps_its_device(cpp, shell):
 
 @pytest.mark.parametrize(
     ("make", "words"),
-    [(lambda: torch.eye(2).to_sparse(), "--in x: .* sparse_coo"), (lambda: [1], "a list")],
+    [
+        (lambda: torch.eye(2).to_sparse(), "--in x: .* sparse_coo"),
+        (object, "it is an object"),
+        (lambda: [1, "a"], "one type"),
+        (lambda: {1: 2}, "strings for keys"),
+        (lambda: 2**63, "does not fit"),
+        (lambda: numpy.array(["a"]), "ndarray of <U1"),
+    ],
 )
 def test_other_inputs_are_refused_by_name(cpp, make, words):
     with pytest.raises(UsageError, match=words):
@@ -82,7 +139,12 @@ def test_other_inputs_are_refused_by_name(cpp, make, words):
         ("torch::Tensor y;", UsageError, "--out y: .* undefined"),
         ("auto y = torch::eye(2);\nreturn 0;", RunError, "left before the end"),
         ("auto y = torch::eye(2);\nabort();", RunError, "SIGABRT"),
-        ("int y = 1;", CompileError, "--out"),
+        ("int* y;", CompileError, "--out"),
+        (
+            "auto y = torch::from_blob(std::vector<float>(1 << 26).data(), {1 << 26});",
+            RunError,
+            "--out y: the tensor's memory has been freed",
+        ),
         ("auto z = torch::eye(2);", CompileError, "--out"),
         ("int main() {}", UsageError, "bare statements"),
     ],

@@ -7,7 +7,7 @@ import pytest
 
 from tensortrail import assets, lessons
 from tensortrail.course import edition, projects, refresh, tracks
-from tensortrail.cpp import source, toolchain, units
+from tensortrail.cpp import preamble, source, toolchain, units
 from tensortrail.exercises import answers, spec
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
@@ -123,15 +123,15 @@ def headers_of(cell):
     """The large headers that a C++ cell is built with, as a lesson declares them."""
     line, _, body = cell.partition("\n")
     if "_module" in line:
-        used = {units.EXTENSION if x == units.TORCH else x for x in source.leading_headers(body)}
+        used = {units.EXTENSION if x == units.TORCH else x for x in preamble.read(body).headers}
     elif source.has_main(body):
-        used = set(source.leading_headers(body))
+        used = set(preamble.read(body).headers)
     elif "--sycl" in line:
         with_torch = source.names_torch(body) or re.search("--(in|out) ", line)
         used = {toolchain.SYCL_HEADER, *[units.TORCH] * bool(with_torch)}
-        used |= set(source.leading_headers(body))
+        used |= set(preamble.read(body).headers)
     else:
-        used = {units.TORCH, *source.leading_headers(body)}
+        used = {units.TORCH, *preamble.read(body).headers}
     large = [toolchain.SYCL_HEADER, units.TORCH, units.SCRIPT, units.EXTENSION]
     return " ".join(name for name in large if name in used)
 

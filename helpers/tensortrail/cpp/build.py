@@ -12,7 +12,18 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ..errors import SetupError
-from . import cache, diagnostics, dots, libtorch, shortcuts, source, statements, sycl, toolchain, units
+from . import (
+    cache,
+    diagnostics,
+    dots,
+    libtorch,
+    shortcuts,
+    source,
+    statements,
+    sycl,
+    toolchain,
+    units,
+)
 from .toolchain import SUPPORT, Toolchain
 
 _MAKER = cache.digest(*sorted(Path(__file__).parent.glob("*.py")), SUPPORT / "module.map")
@@ -73,10 +84,13 @@ class Job:
         ]
 
     def _compile(self, folder: Path) -> toolchain.Compilation:
-        reason, due = "" if self.unit else self.unit.reason, time.monotonic() + _PATIENCE
+        reason = self.unit.reason if isinstance(self.unit, shortcuts.Plain) else ""
+        due = time.monotonic() + _PATIENCE
         with dots.shown(f"This build is slow, because {reason}.") as tick:
             return self.tools.call(
-                self._arguments(folder), folder, lambda: reason and time.monotonic() >= due and tick()
+                self._arguments(folder),
+                folder,
+                lambda: reason and time.monotonic() >= due and tick(),
             )
 
     def _fill(self, folder: Path) -> list[str]:
@@ -196,7 +210,8 @@ def preloading(name: str) -> dict[str, str]:
 def _shortcut(
     tools: Toolchain, text: str, flags: Sequence[str], as_module: bool = False
 ) -> units.Unit | shortcuts.Plain:
-    return (sycl if tools.sycl else shortcuts).choose(tools, text, flags, as_module=as_module)
+    choose = sycl.choose if tools.sycl else shortcuts.choose
+    return choose(tools, text, flags, as_module=as_module)
 
 
 def _support_object(tools: Toolchain, name: str, flags: list[str]) -> Path:

@@ -61,7 +61,7 @@ def entry(identity: object, recipe: Recipe) -> Path:
                 return found
             started = time.time_ns()
             stamps = {path: _stamp_as_read(path, started) for path in recipe(folder)}
-            outputs = {file.name: stamp(str(file)) for file in folder.iterdir()}
+            outputs = {str(x.relative_to(folder)): stamp(str(x)) for x in folder.rglob("*")}
             (folder / "outputs.json").write_text(json.dumps(outputs))
             (folder / "inputs.json").write_text(json.dumps(stamps))
             folders.protect(folder)

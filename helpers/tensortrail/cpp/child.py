@@ -137,7 +137,7 @@ def _watch(
     limits: Limits,
     tick: Callable[[], object],
 ) -> Ending:
-    """Pass on its output until it ends, or until it passes a limit and has had time to say where."""
+    """Pass on its output until it ends, or passes a limit and has had time to say where."""
     ending, began = Ending(), time.monotonic()
     deadline, next_look = began + limits.seconds, began + _POLL_SECONDS
     sizes: collections.deque[int] = collections.deque(maxlen=int(3 / _POLL_SECONDS))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import libtorch, source
+from . import libtorch, source, statements
 
 _DTYPES = {"float": "Float32", "double": "Float64", "half": "Float16", "long": "Int64"}
 _DTYPES |= {"int": "Int32", "bool": "Bool", "bfloat16": "BFloat16", "uint8": "UInt8"}
@@ -70,7 +70,9 @@ _HABITS = [
         "A new variable needs a type, or auto.",
         "(undeclared identifier|^) ?'NAME'|type specifier is required",
     ),
-    _Habit(r"\btorch\.(b?float\d*|u?int\d*|double|half|long|bool)\b", _dtype, "A dtype is a k name."),
+    _Habit(
+        r"\btorch\.(b?float\d*|u?int\d*|double|half|long|bool)\b", _dtype, "A dtype is a k name."
+    ),
     _Habit(r"\btorch\.device\b", "torch::Device", "A device is a torch::Device."),
     _Habit(
         r"\btorch(\.nn(\.functional)?)?\.(?!h\b)",
@@ -131,15 +133,17 @@ _HABITS = [
         "The result is a std::tuple.",
         "tuple",
     ),
-    _Habit(r"\blist\((.*)\)", r"\1.vec()", "There is no list().", "'list'"),
-    _Habit(rf"\blen\(({_VALUE})\)", r"\1.size(0)", "There is no len.", "'len'"),
+    _Habit(r"\blist\((.*)\)", r"\1.vec()", "There is no list().", "'NAME'"),
+    _Habit(rf"\blen\(({_VALUE})\)", r"\1.size(0)", "There is no len.", "'NAME'"),
     _Habit(rf"({_VALUE}) ?\*\* ?({_VALUE})", r"torch::pow(\1, \2)", "There is no **.", r"\*|indir"),
     _Habit(rf"({_VALUE}) ?@ ?({_VALUE})", r"torch::matmul(\1, \2)", "There is no @."),
     _Habit(
         r"\bprint\((.*)\)",
-        lambda found: "std::cout << " + re.sub(r", (?![^(]*\))", ' << " " << ', found[1]) + ' << "\\n"',
+        lambda found: (
+            "std::cout << " + re.sub(r", (?![^(]*\))", ' << " " << ', found[1]) + ' << "\\n"'
+        ),
         "Print with std::cout.",
-        "'print'",
+        "'NAME'",
     ),
     _Habit(
         r"\b(if|while) ?\((.*[^)]|.*)\)(?=\s*[{\w])",
@@ -163,6 +167,11 @@ def remedy(cell: str, number: int, message: str) -> str:
     lines = cell.split("\n")
     if not 0 <= number - source.FIRST_LINE < len(lines):
         return ""
+    if name := _statements_variable(cell, number, message):
+        return (
+            f"Remedy: A function cannot see the cell's variables. Pass {name} as an argument, "
+            "or make it constexpr."
+        )
     line, advice = _translate(lines[number - source.FIRST_LINE], message)
     if not advice:
         return _nearest_name(message)
@@ -181,7 +190,9 @@ def _translate(line: str, message: str) -> tuple[str, list[str]]:
         return f"__{len(kept) - 1}__"
 
     if re.search(r"^[^;/]*[\w)] // ?\w+;", line) and "expected" in message:
-        return "", ["// starts a comment. To divide and round down, write torch::floor_divide(x, y)."]
+        return "", [
+            "// starts a comment. To divide and round down, write torch::floor_divide(x, y)."
+        ]
     code = re.sub(r""""(\\.|[^"\\])*"|(?<!\d)'(\\.|[^'\\])*'|//.*|(?<=#) .*""", hide, line)
     code, complete = code.replace("#__", "# __"), True
     for habit in _HABITS:
@@ -206,6 +217,16 @@ def _is_python(cell: str) -> bool:
         return len(ast.parse(cell).body) > 1 and not re.search(r";\s*(#.*)?$", cell, re.MULTILINE)
     except (SyntaxError, ValueError):
         return False
+
+
+def _statements_variable(cell: str, number: int, message: str) -> str:
+    """The name that a function lacks, if it is one that the cell's statements declare."""
+    found = re.search(r"undeclared identifier '(\w+)'|'(\w+)' was not declared", message)
+    if not found or source.has_main(cell) or not statements.is_above_main(cell, number):
+        return ""
+    name = found[1] or found[2]
+    declared = rf"^\w[\w:<>, *&]*[ *&]{name}\s*[=({{;]"
+    return name if re.search(declared, source.code_only(cell), re.MULTILINE) else ""
 
 
 def _nearest_name(message: str) -> str:

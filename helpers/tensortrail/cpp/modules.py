@@ -57,7 +57,9 @@ class Unbuilt(ModuleType):
         raise CompileError(repr(self))
 
     def __repr__(self) -> str:
-        return f"The last edit of the module {self.__name__} did not build. Fix that cell, and run it."
+        return (
+            f"The last edit of the module {self.__name__} did not build. Fix that cell, and run it."
+        )
 
 
 # A shared library cannot be unloaded safely, so every version stays.
@@ -117,9 +119,10 @@ def _rehearse_loading(name: str, path: Path) -> None:
     said: list[str] = []
     ending = child.in_fork(lambda: ctypes.PyDLL(str(path)), said.append, child.Limits(seconds=10))
     if ending.status == -signal.SIGABRT:
+        fault = faults.uncaught_exception("".join(said))
         raise RunError(
-            f"Loading {name} would have killed the kernel. {faults.uncaught_exception(''.join(said))}"
-            "\nRemedy: If an earlier version registered the same names, restart the kernel."
+            f"Loading {name} would have killed the kernel. {fault}\n"
+            "Remedy: If an earlier version registered the same names, restart the kernel."
         )
 
 

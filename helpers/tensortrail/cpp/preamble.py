@@ -32,7 +32,8 @@ class Preamble:
 
 def read(text: str, folders: Sequence[str] = ()) -> Preamble:
     """`folders` are searched for headers of the author's own, which are read too."""
-    preamble, macros, has_code, depth = Preamble(), set(), False, 0
+    preamble, has_code, depth = Preamble(), False, 0
+    macros: set[str] = set()
     for kind, content in _items(text, Path(), [*map(Path, folders)], set()):
         preamble.defines_operators |= "TORCH_LIBRARY" in content
         if preamble.obstacle:
@@ -52,7 +53,9 @@ def read(text: str, folders: Sequence[str] = ()) -> Preamble:
     return preamble
 
 
-def _items(text: str, here: Path, folders: list[Path], seen: set[Path]) -> Iterator[tuple[str, str]]:
+def _items(
+    text: str, here: Path, folders: list[Path], seen: set[Path]
+) -> Iterator[tuple[str, str]]:
     """The code, directives and well-known headers in order, with one's own headers opened out."""
     code, position = source.code_only(text), 0
     directives = list(source.DIRECTIVE.finditer(code))

@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TextIO
 
 import psutil
@@ -124,10 +123,12 @@ class Program:
         said = console.text()[-2000:]
         if ending.passed:
             return ""
-        if (ending.status < 0 or ending.status in (1, 127)) and (other := libtorch.shadowing_folder()):
+        if (ending.status < 0 or ending.status in (1, 127)) and (
+            other := libtorch.shadowing_folder()
+        ):
             return (
-                f"Remedy: LD_LIBRARY_PATH has {other}, whose LibTorch is not the one that this cell "
-                "was built for. Take that folder out, and start Jupyter again."
+                f"Remedy: LD_LIBRARY_PATH has {other}, whose LibTorch is not the one that this "
+                "cell was built for. Take that folder out, and start Jupyter again."
             )
         if remedy := remedies.for_message(fault) or remedies.for_message(said):
             return remedy
@@ -141,7 +142,8 @@ def _fault(ending: child.Ending, limits: child.Limits, last_words: str) -> str:
     if ending.passed:
         return {
             "output": "The program would not stop printing, and was stopped.",
-            "seconds": f"The program timed out after {limits.seconds:g} s. --timeout sets the limit.",
+            "seconds": f"The program timed out after {limits.seconds:g} s. "
+            "--timeout sets the limit.",
             "memory": f"The program took more than {limits.memory / 1e9:.1f} GB of memory, and was "
             "stopped. --memory sets the limit.",
         }[ending.passed]

@@ -25,12 +25,13 @@ _REMEDIES = [
         "Make a package with torch._inductor.aoti_compile_and_package.",
     ),
     (
-        r"open file failed because of errno 2|file open failed|does not exist",
+        r"open file failed because of errno 2|file open failed",
         "There is no such file. A path starts from the notebook's folder: has the cell that "
         "saves it run?",
     ),
     (
-        r"support for xpu|from the 'XPU' backend|without ATen_xpu|(c10/xpu|sycl)/\S+.*(not found|No such)",
+        r"support for xpu|from the 'XPU' backend|without ATen_xpu"
+        r"|c10/xpu/\S+.*(not found|No such)",
         "This torch has no XPU support: on an Intel GPU, start with ./lab --xpu. For code that "
         'runs anywhere, use torch::Device(std::getenv("TENSORTRAIL_DEVICE")), and put XPU headers '
         "inside #if __has_include(<c10/xpu/impl/xpu_cmake_macros.h>).",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from . import preamble, units
+from . import cache, preamble, units
 from .toolchain import Toolchain
 from .units import EXTENSION, SCRIPT, TORCH, VECTORS, Unit
 
@@ -64,12 +64,13 @@ def choose(
     for headers in fitting:
         if unit := units.if_possible(units.build, tools, headers):
             before = [included[name] for name in headers]
-            if not isinstance(outcome := _fit(unit, start, before, given, as_module), Plain):
+            if not isinstance(outcome := _fit(tools, unit, start, before, given, as_module), Plain):
                 break
     return outcome
 
 
 def _fit(
+    tools: Toolchain,
     unit: Unit,
     start: preamble.Preamble,
     before: list[preamble.Before],
@@ -83,9 +84,27 @@ def _fit(
     if not any(each.has_code for each in before):
         return unit
     # That code must not see torch's declarations, so the unit has to arrive where it is included.
-    if not unit.in_place_flags or (as_module and start.defines_operators):
+    if tools.sycl or not unit.in_place_flags or (as_module and start.defines_operators):
         return Plain("it has code above torch's #include. Put that #include first")
-    return dataclasses.replace(unit, compile_flags=unit.in_place_flags, module_flags=[])
+    flags = [*unit.in_place_flags, f"-I{_importing_headers(tools, unit.headers)}"]
+    return dataclasses.replace(unit, compile_flags=flags, module_flags=[])
+
+
+def _importing_headers(tools: Toolchain, headers: Headers) -> Path:
+    """A folder of headers by torch's names, which import their units. clang does not by itself."""
+    files = [
+        next(file for flag in tools.compile_flags if (file := Path(flag, name)).is_file())
+        for name in headers
+    ]
+    text = "#pragma clang system_header\n" + "".join(f'import "{file}";\n' for file in files)
+
+    def recipe(folder: Path) -> list[str]:
+        for name in [*headers, *["torch/all.h"] * (TORCH in headers)]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        return []
+
+    return cache.entry(["importing", text], recipe)
 
 
 def _under_our_names(

@@ -60,7 +60,7 @@ def whole(cell: str) -> str:
 
 
 def unpasted(cell: str) -> str:
-    """The cell without what pasting brings: a Markdown fence, and odd spaces outside its strings."""
+    """The cell without what pasting brings: a Markdown fence, and odd spaces in its code."""
     code = code_only(cell)
     plain = "".join(_ODD_SPACES.get(seen, char) for char, seen in zip(cell, code, strict=True))
     return _FENCE.sub("", plain) if "```" in code else plain

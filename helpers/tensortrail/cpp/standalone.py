@@ -86,7 +86,9 @@ def saving(program: Program, built: build.Built, folder: Path) -> Iterator[dict[
     save(program, built, folder, sorted(x for x in local if x.stat().st_mtime_ns < began))
 
 
-def _files(program: Program, built: build.Built, data: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+def _files(
+    program: Program, built: build.Built, data: Sequence[Path]
+) -> Iterator[tuple[str, bytes]]:
     text = program.text()
     yield "main.cpp", source.without_line_marks(text).encode()
     yield "defaults.cpp", _DEFAULTS.encode()

@@ -65,6 +65,12 @@ def wrap_in_main(
     )
 
 
+def is_above_main(cell: str, number: int) -> bool:
+    """Whether that line of the cell is one that moves."""
+    head = _lift(cell, _to_lift(list(_pieces(cell))))[0].split("\n")
+    return any(head[number - source.FIRST_LINE :][:1])
+
+
 def _pieces(cell: str) -> Iterator[_Piece]:
     code = source.DIRECTIVE.sub(lambda found: blank(found[0]), source.code_only(cell))
 

@@ -36,8 +36,6 @@ def choose(
     host = shortcuts.choose(_host_pass(tools), text, flags, as_module=as_module, offered=_OFFERED)
     if not host:
         return host
-    if host.compile_flags == host.in_place_flags:
-        return shortcuts.Plain("it has code above its #include lines")
     if not (device := units.if_possible(_device_header, tools, host.headers)):
         return shortcuts.Plain("SYCL's headers could not be compiled ahead")
     for_device = [*device.compile_flags, f"-include{SUPPORT}/sycl/after.h"]

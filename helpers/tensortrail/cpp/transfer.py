@@ -109,9 +109,13 @@ def _cpp_type(name: str, value: Any) -> str:
         raise UsageError(f"--in {name}: that integer does not fit in an int64_t.")
     if _is(value, "numpy", "ndarray"):
         if not libtorch.has_torch():
-            raise UsageError(f"--in {name}: an array becomes a tensor, and this kernel has no torch.")
+            raise UsageError(
+                f"--in {name}: an array becomes a tensor, and this kernel has no torch."
+            )
         if value.dtype.kind not in "biufc" or value.dtype.char in "gG" or hasattr(value, "mask"):
-            raise UsageError(f"--in {name}: no tensor is like this {type(value).__name__} of {value.dtype}.")
+            raise UsageError(
+                f"--in {name}: no tensor is like this {type(value).__name__} of {value.dtype}."
+            )
     elif kind == "tensor":
         if value.is_nested or value.is_quantized:
             raise _refusal("--in", name, "nested" if value.is_nested else "quantized")

@@ -62,7 +62,9 @@ def judge_apart(exercise_id: str, module: str, path: Path, function: str) -> Ver
     assert _worker.stdin and _worker.stdout
     with folders.scratch() as folder:
         try:
-            request = _Request(folder, exercise_id, module, path, function, SECONDS_PER_CASE, MOST_MEMORY)
+            request = _Request(
+                folder, exercise_id, module, path, function, SECONDS_PER_CASE, MOST_MEMORY
+            )
             pickle.dump(request, _worker.stdin)
             _worker.stdin.flush()
             reply = pickle.load(_worker.stdout)
@@ -95,7 +97,10 @@ def _judge_and_explain(request: _Request) -> Verdict | str:
 
     def same_with(filling: int) -> bool:
         again, _ = _fork_and_judge(request, filling)
-        return isinstance(again, Verdict) and (again.reason, again.case) == (first.reason, first.case)
+        return isinstance(again, Verdict) and (again.reason, again.case) == (
+            first.reason,
+            first.case,
+        )
 
     # The last run rules out an answer that differs every time.
     if same_with(_FILLINGS[1]) or not same_with(_FILLINGS[0]):
@@ -109,7 +114,9 @@ def _fork_and_judge(request: _Request, filling: int) -> tuple[Verdict | str, chi
     result.unlink(missing_ok=True)
 
     def announce(call: str) -> None:
-        if not case.stat().st_size and (watch := getattr(ctypes.CDLL(None), "tensortrail_watch", None)):
+        if not case.stat().st_size and (
+            watch := getattr(ctypes.CDLL(None), "tensortrail_watch", None)
+        ):
             watch(bytes(trace), filling)  # only now, or imports would use up its room
         case.write_text(call or " ", encoding="utf-8")
         os.write(1, NEW_CASE.encode())
@@ -130,9 +137,11 @@ def _fork_and_judge(request: _Request, filling: int) -> tuple[Verdict | str, chi
     else:
         cell = request.path.with_name("cell.txt").read_text(encoding="utf-8")
         lines = [
-            f"Your C++ {_fate(ended, request)}. It ran in a process of its own, so the kernel is unharmed.",
+            f"Your C++ {_fate(ended, request)}. "
+            "It ran in a process of its own, so the kernel is unharmed.",
             faults.place(trace, request.path, cell),
-            "To learn more, call the function in a `%%cpp --sanitize` cell." * (-ended.status in faults.BAD_POINTER),
+            "To learn more, call the function in a `%%cpp --sanitize` cell."
+            * (-ended.status in faults.BAD_POINTER),
         ]
         call = case.read_text(encoding="utf-8")
         reply = Verdict(request.exercise_id, "wrong", "\n".join(filter(None, lines)), call)
@@ -149,4 +158,8 @@ def _fate(ended: child.Ending, request: _Request) -> str:
         return f"was still taking more and more memory after {request.seconds} s, and was stopped"
     if ended.status == -signal.SIGALRM:
         return f"hung: it was still running after {request.seconds} s"
-    return faults.describe_signal(-ended.status) if ended.status < 0 else f"called exit({ended.status})"
+    return (
+        faults.describe_signal(-ended.status)
+        if ended.status < 0
+        else f"called exit({ended.status})"
+    )

@@ -11,7 +11,7 @@ import pytest
 
 from tensortrail import folders
 from tensortrail.course import projects
-from tensortrail.cpp import toolchain, units
+from tensortrail.cpp import shortcuts, toolchain, units
 from tensortrail.cpp.program import Program
 
 XPU_NAME = re.compile(r"\b((?:c10|at)::xpu::)(\w+)")
@@ -39,7 +39,7 @@ def type_check(text, folder, scratch):
     generated.touch()
     (scratch / "branch.cpp").write_text(text)
     tools = toolchain.for_sycl()
-    unit = units.choose(tools, f"#include <{units.TORCH}>", [])
+    unit = shortcuts.choose(tools, f"#include <{units.TORCH}>", [])
     flags = [*tools.compile_flags, *unit.compile_flags, f"-I{scratch}", f"-I{folder}", "-w"]
     flags += ["-fsyntax-only", "-ferror-limit=0"]
     return tools.call([*flags, str(scratch / "branch.cpp")], scratch)

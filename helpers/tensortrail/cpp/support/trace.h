@@ -37,7 +37,8 @@ void write_trace(int number, siginfo_t* fault, void*) {
     frame.address = ElfW(Addr)(addresses[i]) - (i > 2);
     dl_iterate_phdr(write_if_inside, &frame);
   }
-  if (fault->si_code <= 0 || number == SIGTRAP) raise(number);  // other faults happen again
+  const bool happens_again = fault->si_code > 0 && number != SIGTRAP && number != SIGALRM;
+  if (!happens_again) raise(number);
 }
 
 void trace_faults(const char* path) {

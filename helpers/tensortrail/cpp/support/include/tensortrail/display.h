@@ -24,7 +24,7 @@ void summarise(const Tensor& tensor) {
 }
 
 template <class T>
-void print(const T& value) {
+void display(const T& value) {
   if constexpr (requires { value.defined(), value.storage_offset(); }) {
     if (value.defined() && (value.numel() > most_elements || value.is_meta())) summarise(value);
     else std::cout << value;
@@ -33,24 +33,24 @@ void print(const T& value) {
   } else if constexpr (std::is_same_v<T, signed char> || std::is_same_v<T, unsigned char>) {
     std::cout << int(value);
   } else if constexpr (requires { value.has_value(), *value; }) {
-    if (value) print(*value);
+    if (value) display(*value);
     else std::cout << "nullopt";
   } else if constexpr (requires { value.substr(0); } || std::is_convertible_v<T, const char*>) {
     std::cout << value;
   } else if constexpr (requires { value.key(), value.value(); }) {
-    print(value.key()), std::cout << ": ", print(value.value());
+    display(value.key()), std::cout << ": ", display(value.value());
   } else if constexpr (requires { std::begin(value); requires !requires { value.native(); }; }) {
     long count = 0;
     std::cout << "[";
     for (const auto& item : value) {
-      if (count++ < most_elements) std::cout << (count > 1 ? ", " : ""), print(item);
+      if (count++ < most_elements) std::cout << (count > 1 ? ", " : ""), display(item);
     }
     if (count > most_elements) std::cout << ", ... " << count << " in all";
     std::cout << "]";
   } else if constexpr (requires { std::tuple_size<T>::value; }) {
     std::cout << "(";
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      ((std::cout << (I ? ", " : ""), print(get<I>(value))), ...);
+      ((std::cout << (I ? ", " : ""), display(get<I>(value))), ...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());
     std::cout << ")";
   } else if constexpr (requires { std::cout << value; }) {
@@ -64,7 +64,7 @@ struct Display {
   template <class T>
   Display operator,(const T& value) const {
     if constexpr (!std::is_base_of_v<std::ios_base, T>) {  // `std::cout << x` has printed already
-      print(value);
+      display(value);
       std::cout << "\n";
     }
     return {};

@@ -1,0 +1,150 @@
+"""Python in a C++ cell gets the line to write, and LibTorch's riddles get their answers."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from tensortrail import CompileError, RunError
+from tensortrail.cpp import habits, toolchain
+
+pytestmark = pytest.mark.any_torch
+
+START = "using namespace torch::indexing;\n"
+START += "auto x = torch::ones({2, 3, 4}), i = torch::tensor({1, 0});\n"
+REFERENCE = (Path(__file__).parents[2] / "docs/python-to-cpp.md").read_text()
+
+
+def complaint(cpp, line):
+    try:
+        return cpp(START + line).err
+    except (CompileError, RunError) as error:
+        return error.brief
+
+
+@pytest.mark.parametrize(
+    ("python", "written"),
+    [
+        ("t = torch.ones(2, 3)", "auto t = torch::ones({2, 3});"),
+        ("auto t = torch::zeros(2, 3);", "auto t = torch::zeros({2, 3});"),
+        ("std::cout << x.shape;", "std::cout << x.sizes();"),
+        ("auto t = x[:, 1];", "auto t = x.index({Slice(), 1});"),
+        ("auto t = x.sum(dim=1);", "auto t = x.sum(1);"),
+        ("if (x > 0) x += 1;", "if ((x > 0).all().item<bool>()) x += 1;"),
+        ("float f = x.sum().item();", "float f = x.sum().item<float>();"),
+        ("float f = x.sum();", "float f = (x.sum()).item<float>();"),
+        ("# it's a note", "// it's a note"),
+        ("x += 1;  # a note", "x += 1;  // a note"),
+        ("std::cout << “a”;", 'std::cout << "a";'),
+        ("print(x.ndim, 'hello')", 'std::cout << x.dim() << " " << "hello" << "\\n";'),
+        # These two run, and mislead.
+        ("auto t = x[0, 1];", "auto t = x.index({0, 1});"),
+        ("std::cout << 'hello';", 'std::cout << "hello";'),
+    ],
+)
+def test_a_habit_gets_a_line_that_works(cpp, python, written):
+    assert f"Write:\n        {written}" in complaint(cpp, python)
+    assert complaint(cpp, written) == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("x.reshpe({-1});", "reshape"),
+        ("x.relu6();", "torch::relu6"),
+        ("x.clamp(max=5);", "std::nullopt"),
+        ("auto t = x // 5;\nt += 1;", "floor_divide"),
+        ("std::cin >> argc;", "no keyboard"),
+    ],
+)
+def test_a_habit_with_no_one_line_answer_gets_advice(cpp, line, words):
+    assert words in complaint(cpp, line)
+
+
+def test_a_whole_cell_of_python_is_named(cpp):
+    with pytest.raises(CompileError, match="This cell is Python"):
+        cpp("import torch\nx = torch.ones(2)\nprint(x)")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "for (int a=1, b=2; a < oops; ++a) {}",
+        "auto [a, b] = f(oops);",
+        "auto g = f([a, b](int n) { return v[std::size(v) - 1] + oops; });",
+        'auto t = torch::zeros(sizes, options) + oops;  // not t[:, 1], or "torch.zeros"',
+        "int** p = oops ? v[a ? 1 : 2] : config.shape;",
+        "#include <torch/torch.h>",
+    ],
+)
+def test_good_cpp_beside_another_error_gets_no_advice(line):
+    assert habits.remedy(line, 2, "use of undeclared identifier 'oops'") == ""
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("habits-reference")
+@pytest.mark.parametrize(
+    ("python", "right"), re.findall(r"(?m)^\| `(.*)` \| `(.*)` \|$", REFERENCE)
+)
+def test_each_python_spelling_in_the_reference_gets_a_remedy(cpp, python, right):
+    if python != right:
+        assert "Remedy: " in complaint(
+            cpp, f"{python};" if " = " in python else f"auto r = {python};"
+        )
+
+
+def test_pasted_spaces_and_fences_run(cpp):
+    assert cpp('```cpp\nstd::cout\u00a0<<\u200b "a\u00a0b" << __LINE__;\n```') == ("a\u00a0b3", "")
+
+
+@pytest.fixture
+def files(shell):
+    model = torch.nn.Linear(2, 2)
+    torch.save(model.state_dict(), "weights.pt")
+    torch.export.save(torch.export.export(model, (torch.ones(2),)), "exported.pt2")
+
+
+LOADER = "#include <torch/csrc/inductor/aoti_package/model_package_loader.h>\n"
+LOADER += "torch::inductor::AOTIModelPackageLoader loader"
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        (
+            '#include <fstream>\nstd::ifstream in("weights.pt");\n'
+            "torch::pickle_load({std::istreambuf_iterator<char>(in), {}}).toGenericDict();",
+            r"dict\(model.state_dict\(\)\)",
+        ),
+        ('torch::Tensor t;\ntorch::load(t, "weights.pt");', "torch::pickle_load"),
+        (f'{LOADER}("exported.pt2");', "aoti_compile_and_package"),
+        (f'{LOADER}("absent.pt2");', "no such file"),
+        ('#include <torch/script.h>\ntorch::jit::load("absent.pt");', "no such file"),
+    ],
+)
+def test_the_wrong_kind_of_file_is_named(cpp, files, cell, words):
+    with pytest.raises(RunError, match=f"Remedy: .*{words}"):
+        cpp(cell)
+
+
+@pytest.mark.parametrize(
+    "cell", ["torch::ones({1}, torch::kXPU);", "#include <c10/xpu/XPUFunctions.h>\nint n;"]
+)
+def test_an_xpu_in_a_build_without_one_is_named(cpp, cell):
+    if torch.xpu._is_compiled():
+        pytest.skip("this torch has XPU support")
+    with pytest.raises((CompileError, RunError), match="Remedy: This torch has no XPU support"):
+        cpp(cell)
+
+
+def test_another_libtorch_on_the_library_path_is_named(cpp, monkeypatch):
+    from tensortrail.cpp import build
+
+    Path("other").mkdir()
+    shutil.copy(build.support_library("trim"), "other/libc10.so")
+    assert toolchain.current().torch.libraries
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("other").absolute()))
+    with pytest.raises(RunError, match="Remedy: LD_LIBRARY_PATH has .*other, whose LibTorch"):
+        cpp("torch::ones({1});", '--flags "-Wl,--enable-new-dtags"')
