@@ -49,7 +49,7 @@ int main() {
   float* data = t.data_ptr<float>();
   at::parallel_for(0, 64, 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin * 1024; i < end * 1024; i += Vec::size()) {
-      (Vec::loadu(data + i) * Vec(EDIT)).sqrt().store(data + i);
+      (Vec::loadu(data + i) * Vec(float(EDIT))).sqrt().store(data + i);
     }
   });
   return t.sum().item<float>() < 0;

@@ -70,7 +70,9 @@ class _Redirect:
 def _trimmed_file(shown: ctypes.c_long) -> BinaryIO:
     if sys.platform != "linux":
         return tempfile.TemporaryFile()
-    descriptor = os.memfd_create("tensortrail")  # in memory, so a full disk does not matter
+    # In memory, so a full disk does not matter. conda's Python lacks os.memfd_create.
+    descriptor = _libc.memfd_create(b"tensortrail", 0)
+    os.set_inheritable(descriptor, False)
     sizes = map(ctypes.c_long, (output.HEAD, output.TAIL))
     arguments = os.dup(descriptor), ctypes.byref(shown), *sizes
     threading.Thread(target=_trim(), args=arguments, daemon=True).start()
