@@ -43,26 +43,34 @@ class _Parser(argparse.ArgumentParser):
         return options
 
 
+def parser(magic_name: str) -> _Parser:
+    made = _Parser(f"%%{magic_name}")
+    if magic_name == "cpp_module":
+        made.add_argument("name", type=_name, metavar="NAME")
+    elif magic_name == "cpp_header":
+        made.add_argument("file", type=Path, metavar="FILE")
+    else:
+        for option, dest in [("--in", "inputs"), ("--out", "outputs")]:
+            made.add_argument(
+                option, dest=dest, type=_name, action="append", default=[], metavar="NAME"
+            )
+        made.add_argument("--args", type=_words, action="extend", default=[])
+        made.add_argument("--save", type=Path, metavar="DIR")
+        made.add_argument("--sanitize", action="store_true")
+        made.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
+    return made
+
+
 def for_program(line: str) -> argparse.Namespace:
-    parser = _Parser("%%cpp")
-    for option, dest in [("--in", "inputs"), ("--out", "outputs")]:
-        parser.add_argument(
-            option, dest=dest, type=_name, action="append", default=[], metavar="NAME"
-        )
-    parser.add_argument("--args", type=_words, action="extend", default=[])
-    parser.add_argument("--save", type=Path, metavar="DIR")
-    parser.add_argument("--sanitize", action="store_true")
-    parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
-    options = parser.parse_line(line)
+    own = parser("cpp")
+    options = own.parse_line(line)
     if options.sanitize and SYCL_FLAG in options.flags:
-        parser.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
+        own.error("--sanitize cannot see a SYCL device's memory, so it does not go with --sycl")
     return options
 
 
 def for_module(line: str) -> argparse.Namespace:
-    parser = _Parser("%%cpp_module")
-    parser.add_argument("name", type=_name, metavar="NAME")
-    return parser.parse_line(line)
+    return parser("cpp_module").parse_line(line)
 
 
 def _words(text: str) -> list[str]:
