@@ -5,6 +5,8 @@
 # last, so an environment without it is unfinished.
 
 checksum() { cat "$@" | cksum; }
+# What installing the course copies, where the rest is only linked.
+copied_files() { cat "$root/pyproject.toml" "$root"/helpers/tensortrail/editor/extension/*; }
 is_installed() { [[ -f $prefix/.lab-installed ]]; }
 
 # Prints the folder of environments for a clone at $1. conda's GCC cannot run from a path with a space.
@@ -125,7 +127,7 @@ choose_environment() {
       wanted=$("$python" -c 'import sys; print(sys.prefix, sys.version)')
       ;;
   esac
-  wanted=$(checksum - "$root/pyproject.toml" <<<"$wanted")
+  wanted=$({ echo "$wanted" && copied_files; } | cksum)
 }
 
 # Sets $prefix to the environment of track $1, or of the core, and installs what it lacks.
@@ -140,7 +142,7 @@ set_up() {
   require "$install" .lab-installed "$wanted"
   ((status == 0)) || return 0
   if [[ $route == conda ]]; then
-    require link_course .lab-course "$(checksum "$root/pyproject.toml")"
+    require link_course .lab-course "$(copied_files | cksum)"
   elif [[ $platform == Linux* ]] && wants_clang; then
     logged "$prefix.log" fetch_clang
     ((status == 0)) || say "could not fetch clang (see $prefix.log), so cells will be slower"

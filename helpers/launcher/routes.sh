@@ -69,7 +69,7 @@ install_with_conda() {
 
 link_course() {
   pip_install --no-deps --no-build-isolation --editable "$root"
-  checksum "$root/pyproject.toml" >"$prefix/.lab-course"
+  copied_files | cksum >"$prefix/.lab-course"
 }
 
 require_compiler() {

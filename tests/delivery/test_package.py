@@ -61,6 +61,9 @@ def test_an_install_has_the_whole_course(way, repository, tmp_path):
     # A path in a .pth file brings no .pth files of its own, so not the checkout's.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     run(*PIP, "--python", python, "install", "--ignore-installed", *OFFLINE, source)
+    for file in (ROOT / "helpers/tensortrail/editor/extension").iterdir():
+        installed = prefix / "share/jupyter/labextensions/tensortrail" / file.name
+        assert installed.read_bytes() == file.read_bytes()
 
     env = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}", "JUPYTER_PATH": ""}
     run(prefix / "bin" / "tensortrail", "start", "--no-lab", cwd=tmp_path, env=env)

@@ -40,7 +40,8 @@ esac
 class Clone:
     def __init__(self, home):
         self.home, self.root = home, home / "mon dépôt"
-        shutil.copytree(ROOT / "helpers/launcher", self.root / "helpers/launcher")
+        for folder in ("helpers/launcher", "helpers/tensortrail/editor/extension"):
+            shutil.copytree(ROOT / folder, self.root / folder)
         for name in FILES:
             (self.root / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, self.root / name)

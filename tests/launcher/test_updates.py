@@ -39,6 +39,15 @@ def test_a_change_to_the_package_alone_keeps_the_environment(clone, keepsake):
     assert "--editable" in clone.calls("pip")[0]
 
 
+@pytest.mark.parametrize("route", [[], ["--pip"]])
+def test_a_change_to_the_editors_extension_is_installed_once(clone, route):
+    (keepsake := clone.prefix(*route) / "keepsake").touch()
+    clone.calls("pip")
+    clone.append("helpers/tensortrail/editor/extension/cpp_cells.js", "\n")
+    assert clone.prefix(*route) and "--editable" in clone.calls("pip")[0] and keepsake.exists()
+    assert clone.prefix(*route) and not clone.calls("pip")
+
+
 @pytest.mark.parametrize("failure", ["CONDA_STATUS", "PIP_STATUS"])
 def test_a_failed_update_leaves_the_old_one_in_use_and_says_so(clone, keepsake, failure):
     change_the_lock(clone)

@@ -1,0 +1,122 @@
+"""C++ cells under the fingers, in JupyterLab with the extension that the package installed."""
+
+import os
+import sys
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+ANSWERED = {"timeout": 120_000}
+CELLS = [
+    "%load_ext tensortrail",
+    "%%cpp --in x\nint rows = 2;\nfor (auto size : x.sizes()) {\n  std::cout << size; // each\n}",
+    "\n# a note\n%%cpp_module m\nint rows;",
+    "%%cpp_header rows.h\nint rows;",
+    "%%cppish\nrows = 2",
+    "",
+]
+INDENTED = """%%cpp
+for (int i = 0; i < 2; ++i) {
+  if (i) {
+    f("{", '('); // {
+  } else {
+    while (g(1,
+      2)) {
+      if (i)
+        break;
+      h();
+    }
+  }
+}
+int columns;""".splitlines()
+
+
+@pytest.fixture
+def cells(page, serving, free_port, tmp_path):
+    """The editors of a notebook that is open in JupyterLab."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, tmp_path / "cells.ipynb")
+    settings = tmp_path / "CONFIG/lab/user-settings/@jupyterlab/completer-extension"
+    settings.mkdir(parents=True)
+    # JupyterLab waits one second for a completion, which would make this a timed test.
+    (settings / "manager.jupyterlab-settings").write_text('{"providerTimeout": 120000}')
+    port = free_port()
+    base = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", f"--port={port}"]
+    command += ["--IdentityProvider.token=test", "--LabApp.news_url=None"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--LabApp.extension_manager=readonly", "--ServerApp.port_retries=0"]
+    folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "RUNTIME")}
+    env = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
+    with serving(command, f"{base}/api", tmp_path / "log", cwd=tmp_path, env=env | folders):
+        page.goto(f"{base}/lab/tree/cells.ipynb?token=test")
+        expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle", **ANSWERED)
+        yield page.locator(".jp-CodeCell .cm-content")
+
+
+def expect_comment(cell, mark):
+    """Ctrl+/ writes `mark` on the last line, and takes it away again."""
+    cell.click()
+    cell.press("Control+End")
+    last = cell.locator(".cm-line").last
+    text = last.text_content()
+    cell.press("Control+/")
+    expect(last).to_have_text(f"{mark} {text}")
+    cell.press("Control+/")
+    expect(last).to_have_text(text)
+
+
+def colour(cell, word):
+    return cell.get_by_text(word, exact=True).evaluate("span => getComputedStyle(span).color")
+
+
+def test_cpp_cells_are_edited_as_cpp(page, cells):
+    for index, mark in enumerate(["#", "//", "//", "//", "#"]):
+        expect_comment(cells.nth(index), mark)
+    opened, typed = cells.nth(1), cells.nth(5)
+    assert colour(opened, "// each") == colour(opened, "%%cpp --in x") != colour(opened, "for")
+
+    typed.click()
+    page.keyboard.type("\n".join(line.lstrip() for line in INDENTED), delay=10)
+    assert typed.locator(".cm-line").all_text_contents() == INDENTED
+    typed.press("Control+a")
+    typed.press("Control+/")
+    expect(typed).to_contain_text("// %%cpp")
+    typed.press("Control+/")
+    assert typed.locator(".cm-line").all_text_contents() == INDENTED
+
+    typed.press("Control+Home")
+    typed.press("Shift+End")
+    typed.press("Delete")
+    expect_comment(typed, "#")
+    typed.press("Control+a")
+    page.keyboard.insert_text("%%cpp\nint pasted;")
+    expect_comment(typed, "//")
+
+    page.keyboard.press("Escape")
+    page.keyboard.type("cv", delay=100)  # copies the whole cell
+    expect(cells).to_have_count(len(CELLS) + 1)
+    expect_comment(cells.last, "//")
+
+    page.click(".lm-MenuBar >> text=Kernel")
+    page.click(".lm-Menu >> text=Restart Kernel…")
+    with page.expect_response("**/restart*"):
+        page.click(".jp-Dialog .jp-mod-accept")
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle", **ANSWERED)
+    cells.first.click()
+    cells.first.press("Shift+Enter")
+    expect(page.locator(".jp-InputPrompt").first).to_contain_text("[1]", **ANSWERED)
+    expect_comment(opened, "//")
+    expect_comment(cells.first, "#")
+
+    opened.click()
+    opened.press("Control+End")
+    page.keyboard.type("\nx.is_", delay=20)
+    page.keyboard.press("Tab")
+    page.click(".jp-Completer-item[data-value=is_contiguous]", **ANSWERED)
+    expect(opened).to_contain_text("x.is_contiguous")
+    page.keyboard.type("(")
+    page.keyboard.press("Shift+Tab")
+    expect(page.locator(".jp-Tooltip")).to_contain_text("bool is_contiguous(", **ANSWERED)
