@@ -43,5 +43,7 @@ __all__ = [
 
 def load_ipython_extension(shell: Any) -> None:
     from . import magics
+    from .editor import requests
 
     magics.register(shell)
+    requests.register(shell)

@@ -1,0 +1,1 @@
+"""What an editor needs for C++ cells: their language, completions and signatures."""
