@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from typing import Any
 
 from jupyter_client.manager import run_kernel
 
@@ -25,6 +26,7 @@ CASES = {
 def main() -> int:
     build.prepare([units.TORCH, units.EXTENSION])
     medians = []
+    client: Any  # its blocking methods are missing from its declared type
     with run_kernel() as client:
         client.execute_interactive("%load_ext tensortrail\nimport torch\nx = torch.ones(2)")
         for label, (request, cell, word) in CASES.items():
