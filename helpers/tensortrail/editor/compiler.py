@@ -1,6 +1,7 @@
 """Ask clang what may stand at a place in a cell."""
 
 import re
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -45,7 +46,7 @@ def candidates(cell: Cell, position: int, variables: Mapping[str, Any]) -> list[
     try:
         job = _job(cell, cell.body[:position] + _MARKER + cell.body[position:], variables)
         said = _ask(job, cell.flags()) if job else None
-    except (TensorTrailError, OSError):  # running the cell will explain it
+    except (TensorTrailError, OSError, subprocess.TimeoutExpired):  # a run will explain any fault
         return None
     if said is None:
         return None
@@ -93,12 +94,11 @@ def _including(headers: list[str], text: str) -> str:
 
 
 def _ask(job: build.Job, flags: list[str]) -> str | None:
-    before, found, _ = job.text.partition(_MARKER)
+    before, found, _after = job.text.partition(_MARKER)
     if not found:
         return None
     lines = before.encode(errors="replace").split(b"\n")
     own = [flag for flag in toolchain.for_flags(flags)[1] if re.match("-[ID].", flag)]
-    said: list[str] = []
     with folders.scratch() as folder:
         file = folder / "source.cpp"
         file.write_bytes(job.text.replace(_MARKER, "").encode(errors="replace"))
@@ -106,5 +106,6 @@ def _ask(job: build.Job, flags: list[str]) -> str | None:
         command += ["-Xclang", f"-code-completion-at={file}:{len(lines)}:{len(lines[-1]) + 1}"]
         if re.match(r"\w", before[-1]):  # there are thousands, so only once a word has begun
             command += ["-Xclang", "-code-completion-macros"]
-        ending = child.run(command, said.append, lambda errors: None, timeout=TIME_LIMIT)
-    return None if ending.timed_out or (ending.status and not said) else "".join(said)
+        with child.supervised(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as clang:
+            said, _ = clang.communicate(timeout=TIME_LIMIT)
+    return None if clang.returncode and not said else said.decode(errors="replace")
