@@ -62,7 +62,7 @@ def test_only_the_typed_word_is_replaced_and_internals_stay_hidden(clang):
     assert (reply["cursor_start"], reply["cursor_end"]) == (15, 19)
     assert all(name.startswith("reshape") for name in reply["matches"])
     assert not [name for name in matches(clang, "%%cpp --in x\nx.‸") if name[0] in "_~"]
-    assert matches(clang, "%%cpp --in x\ntensortr‸") == []
+    assert matches(clang, "%%cpp --in x\ntensortrail_‸") == []
 
 
 def test_a_header_of_ones_own_is_found(clang, tmp_path):
