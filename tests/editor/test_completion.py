@@ -62,7 +62,7 @@ def test_only_the_typed_word_is_replaced_and_internals_stay_hidden(clang):
     assert (reply["cursor_start"], reply["cursor_end"]) == (15, 19)
     assert all(name.startswith("reshape") for name in reply["matches"])
     assert not [name for name in matches(clang, "%%cpp --in x\nx.‸") if name[0] in "_~"]
-    assert matches(clang, "%%cpp --in x\ntensortr‸") == []
+    assert matches(clang, "%%cpp --in x\ntensortrail_‸") == []
 
 
 def test_a_header_of_ones_own_is_found(clang, tmp_path):
@@ -130,8 +130,8 @@ def test_a_compiler_that_takes_too_long_leaves_the_cells_own_names(clang):
     assert found == ["regex", "rows"]
 
 
-@pytest.mark.parametrize("compiler", [shutil.which("g++"), "no-such-compiler"])
-def test_without_clang_the_cells_own_names_complete(kernel, compiler, tmp_path):
+@pytest.mark.parametrize("compiler", [shutil.which("g++"), "no-such-compiler", ""])
+def test_without_clang_or_compiled_headers_the_cells_own_names_complete(kernel, compiler, tmp_path):
     changes = {"TENSORTRAIL_CXX": compiler, "TENSORTRAIL_CACHE": str(tmp_path)}
     kernel.run(f"import os; saved = dict(os.environ); os.environ.update({changes})")
     cell = "%%cpp --in row_sums\nint row_count; // row_note\n"
@@ -145,5 +145,6 @@ def test_plain_cpp_completes_without_torch(clang, new_kernel):
     kernel = new_kernel()
     assert kernel.run("import sys; print('torch' in sys.modules)").text == "False\n"
     kernel.run("sys.modules['torch'] = None")
+    assert not kernel.run("%%cpp\nint first;").error  # completion builds nothing, not even our part
     cell = "%%cpp\nstruct { int width; } box;\nbox.w‸"
     assert matches(kernel, cell) == ["width"]

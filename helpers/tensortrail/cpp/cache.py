@@ -6,6 +6,7 @@ unchanged.
 """
 
 import contextlib
+import contextvars
 import fcntl
 import hashlib
 import json
@@ -18,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from .. import folders
+from ..errors import TensorTrailError
 from ..version import VERSION
 
 LIMIT_BYTES = 5 * 10**9
@@ -28,6 +30,23 @@ _INSTALLED = tuple({sys.prefix + os.sep, sys.base_prefix + os.sep, "/usr/"})
 
 # Fills a folder, and returns the paths that the result depends on, present or not.
 Recipe = Callable[[Path], Iterable[str]]
+
+
+_may_build = contextvars.ContextVar("may_build", default=True)
+
+
+class NotBuilt(TensorTrailError):
+    pass
+
+
+@contextlib.contextmanager
+def only_finished() -> Iterator[None]:
+    """In this block, `entry` raises NotBuilt where it would have built or waited."""
+    token = _may_build.set(False)
+    try:
+        yield
+    finally:
+        _may_build.reset(token)
 
 
 def stamp(path: str) -> str:
@@ -51,6 +70,8 @@ def entry(identity: object, recipe: Recipe) -> Path:
     key = hashlib.sha256(json.dumps([VERSION, identity]).encode()).hexdigest()[:24]
     if found := _find(key):
         return found
+    if not _may_build.get():
+        raise NotBuilt
     root = folders.cache()
     try:
         (root / "builds").mkdir(0o755, exist_ok=True)

@@ -1,13 +1,14 @@
 """Ask clang what may stand at a place in a cell."""
 
 import re
+import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from .. import folders
-from ..cpp import build, child, source, toolchain, units
+from ..cpp import build, cache, child, toolchain, units
 from ..cpp.program import Program
 from ..errors import TensorTrailError
 from .cell import Cell
@@ -44,9 +45,10 @@ class Candidate:
 def candidates(cell: Cell, position: int, variables: Mapping[str, Any]) -> list[Candidate] | None:
     """What starts like the word that ends at `position`, or None if the compiler cannot say."""
     try:
-        job = _job(cell, cell.body[:position] + _MARKER + cell.body[position:], variables)
+        with cache.only_finished():  # nobody would wait a minute for headers
+            job = _job(cell, cell.body[:position] + _MARKER + cell.body[position:], variables)
         said = _ask(job, cell.flags()) if job else None
-    except (TensorTrailError, OSError):  # running the cell will explain it
+    except (TensorTrailError, OSError, subprocess.TimeoutExpired):  # a run will explain any fault
         return None
     if said is None:
         return None
@@ -63,26 +65,24 @@ def _job(cell: Cell, body: str, variables: Mapping[str, Any]) -> build.Job | Non
     tools, _ = toolchain.for_flags(flags)
     if not tools.is_clang:
         return None
-    has_torch = toolchain.has_torch()
+    large = units.EXTENSION if cell.magic == "cpp_module" else units.TORCH
+    start = [*tools.own_headers, *[large] * toolchain.has_torch()]
     if cell.magic == "cpp_module":
-        start = [*tools.own_headers, *[units.EXTENSION] * has_torch]
         job = build.module_job("cell", _including(start, body), flags)
     else:
-        start = [*tools.own_headers, *[units.TORCH] * has_torch]
-        inputs = _inputs(cell, variables)
-        is_header = cell.magic == "cpp_header"
-        text = _including(start, body) if is_header else Program(body, inputs, flags=flags).text()
-        job = build.program_job(text, body, flags)
-        if not build.may_use_torch(tools, text, []) and not tools.sycl:
-            return job
-        if not job.unit:  # something of the cell's own stands before torch's header
-            job = build.program_job(_including(start, text), body, flags)
+        text = body
+        if cell.magic == "cpp":
+            text = Program(body, _inputs(cell, variables), flags=flags).text()
+            if not tools.sycl and not build.may_use_torch(tools, text, []):
+                return build.program_job(text, body, flags)
+        # Ahead of whatever the cell has, so that its order cannot cost it the shortcut.
+        job = build.program_job(_including(start, text), body, flags)
     return job if job.unit or not start else None
 
 
 def _inputs(cell: Cell, variables: Mapping[str, Any]) -> dict[str, Any]:
     """One that does not exist yet is most likely a tensor."""
-    unknown = sys.modules["torch"].empty(0) if "torch" in sys.modules else 0
+    unknown = torch.empty(0) if (torch := sys.modules.get("torch")) else 0
     return {name: variables.get(name, unknown) for name in cell.values("--in")}
 
 
@@ -91,12 +91,11 @@ def _including(headers: list[str], text: str) -> str:
 
 
 def _ask(job: build.Job, flags: list[str]) -> str | None:
-    before, found, _ = job.text.partition(_MARKER)
+    before, found, _after = job.text.partition(_MARKER)
     if not found:
         return None
     lines = before.encode(errors="replace").split(b"\n")
     own = [flag for flag in toolchain.for_flags(flags)[1] if re.match("-[ID].", flag)]
-    said: list[str] = []
     with folders.scratch() as folder:
         file = folder / "source.cpp"
         file.write_bytes(job.text.replace(_MARKER, "").encode(errors="replace"))
@@ -104,7 +103,6 @@ def _ask(job: build.Job, flags: list[str]) -> str | None:
         command += ["-Xclang", f"-code-completion-at={file}:{len(lines)}:{len(lines[-1]) + 1}"]
         if re.match(r"\w", before[-1]):  # there are thousands, so only once a word has begun
             command += ["-Xclang", "-code-completion-macros"]
-        ending = child.run(
-            command, said.append, lambda errors: None, limits=child.Limits(TIME_LIMIT)
-        )
-    return None if ending.passed or (ending.status and not said) else "".join(said)
+        with child.supervised(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as clang:
+            said, _ = clang.communicate(timeout=TIME_LIMIT)
+    return None if clang.returncode and not said else said.decode(errors="replace")

@@ -65,7 +65,7 @@ def _names(cell: Cell, typed: str, variables: Mapping[str, Any]) -> dict[str, st
     if found is None:
         own = [name[0] for name in cell.names() if name.end() != cell.cursor]
         return dict.fromkeys([*own, *cell.values("--in")], "text")
-    internal = ("tensortrail_",) if typed.startswith("_") else ("tensortrail_", "_")
+    internal = ("tensortrail",) if typed.startswith("_") else ("tensortrail", "_")
     return {
         each.name: each.kind() for each in found if each.name and not each.name.startswith(internal)
     }
