@@ -17,11 +17,18 @@ START += "auto x = torch::ones({2, 3, 4}), i = torch::tensor({1, 0});\n"
 REFERENCE = (Path(__file__).parents[2] / "docs/python-to-cpp.md").read_text()
 
 
-def complaint(cpp, line):
-    try:
-        return cpp(START + line).err
-    except (CompileError, RunError) as error:
-        return error.brief
+ALSO_CPP = {'x.to("meta")', "x.resize_(5)", "x.sum().item()"}
+
+
+@pytest.fixture
+def complaint(cpp, capsys):
+    def about(line):
+        try:
+            return cpp(START + line).err
+        except (CompileError, RunError) as error:
+            return capsys.readouterr().err + error.brief
+
+    return about
 
 
 @pytest.mark.parametrize(
@@ -44,9 +51,9 @@ def complaint(cpp, line):
         ("std::cout << 'hello';", 'std::cout << "hello";'),
     ],
 )
-def test_a_habit_gets_a_line_that_works(cpp, python, written):
-    assert f"Write:\n        {written}" in complaint(cpp, python)
-    assert complaint(cpp, written) == ""
+def test_a_habit_gets_a_line_that_works(complaint, python, written):
+    assert f"Write:\n        {written}" in complaint(python)
+    assert complaint(written) == ""
 
 
 @pytest.mark.parametrize(
@@ -59,8 +66,8 @@ def test_a_habit_gets_a_line_that_works(cpp, python, written):
         ("std::cin >> argc;", "no keyboard"),
     ],
 )
-def test_a_habit_with_no_one_line_answer_gets_advice(cpp, line, words):
-    assert words in complaint(cpp, line)
+def test_a_habit_with_no_one_line_answer_gets_advice(complaint, line, words):
+    assert words in complaint(line)
 
 
 def test_a_whole_cell_of_python_is_named(cpp):
@@ -88,11 +95,9 @@ def test_good_cpp_beside_another_error_gets_no_advice(line):
 @pytest.mark.parametrize(
     ("python", "right"), re.findall(r"(?m)^\| `(.*)` \| `(.*)` \|$", REFERENCE)
 )
-def test_each_python_spelling_in_the_reference_gets_a_remedy(cpp, python, right):
-    if python != right:
-        assert "Remedy: " in complaint(
-            cpp, f"{python};" if " = " in python else f"auto r = {python};"
-        )
+def test_each_python_spelling_in_the_reference_gets_a_remedy(complaint, python, right):
+    said = complaint(f"{python};" if " = " in python else f"auto r = {python};")
+    assert said == "" if python in (right, *ALSO_CPP) else "Remedy: " in said
 
 
 def test_pasted_spaces_and_fences_run(cpp):
