@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tensortrail import CompileError, RunError
+from tensortrail import CompileError, RunError, lessons
 from tensortrail.cpp import habits, toolchain
 
 pytestmark = pytest.mark.any_torch
@@ -37,6 +37,7 @@ def complaint(cpp, capsys):
         ("t = torch.ones(2, 3)", "auto t = torch::ones({2, 3});"),
         ("auto t = torch::zeros(2, 3);", "auto t = torch::zeros({2, 3});"),
         ("std::cout << x.shape;", "std::cout << x.sizes();"),
+        ("std::cout << x.size();", "std::cout << x.sizes();"),
         ("auto t = x[:, 1];", "auto t = x.index({Slice(), 1});"),
         ("auto t = x.sum(dim=1);", "auto t = x.sum(1);"),
         ("if (x > 0) x += 1;", "if ((x > 0).all().item<bool>()) x += 1;"),
@@ -88,6 +89,18 @@ def test_a_whole_cell_of_python_is_named(cpp):
 )
 def test_good_cpp_beside_another_error_gets_no_advice(line):
     assert habits.remedy(line, 2, "use of undeclared identifier 'oops'") == ""
+
+
+def test_no_line_of_the_courses_own_cpp_gets_advice():
+    cells = [cell.source for lesson in lessons.every() for cell in lesson.read().cells]
+    lines = {
+        line
+        for cell in cells
+        if cell.startswith("%%cpp") and "torch.zeros(2, 3)" not in cell
+        for line in cell.split("\n")[1:]
+    }
+    message = "cannot be narrowed from type 'size_type' to 'long' in initializer list"
+    assert len(lines) > 500 and [line for line in lines if habits.remedy(line, 2, message)] == []
 
 
 @pytest.mark.long

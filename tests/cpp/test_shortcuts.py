@@ -58,6 +58,7 @@ def test_these_get_a_plain_build_and_its_reason(headers, text, flags, words):
     assert not plain and words in plain.reason
 
 
+@pytest.mark.long
 def test_code_above_the_include_does_not_see_torch(cpp, headers, monkeypatch):
     if not toolchain.current().has_header_units:
         pytest.skip("a precompiled header can only come first")

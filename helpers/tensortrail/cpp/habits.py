@@ -12,7 +12,7 @@ _DTYPES = {"float": "Float32", "double": "Float64", "half": "Float16", "long": "
 _DTYPES |= {"int": "Int32", "bool": "Bool", "bfloat16": "BFloat16", "uint8": "UInt8"}
 _ATTRIBUTES = {"shape": "sizes()", "ndim": "dim()", "T": "t()", "dtype": "scalar_type()"}
 _ATTRIBUTES |= {name: f"{name}()" for name in ("mT", "device", "grad", "nbytes", "requires_grad")}
-_CALLS = {"stride": "strides()", "size": "sizes()", "untyped_storage": "storage()"}
+_CALLS = {"untyped_storage": "storage()"}
 _CALLS |= {name: f"to(torch::k{dtype})" for name, dtype in _DTYPES.items()}
 _TAKES_SIZES = r"zeros|ones|empty|rand|randn|view|reshape|permute|expand|repeat|resize_|new_\w+"
 _VALUE = r"(?:[\w:.]|\([^()]*\)|\[[^\]]*\])+"
@@ -119,7 +119,13 @@ _HABITS = [
         rf"\.({'|'.join(_CALLS)})\(\)",
         lambda found: f".{_CALLS[found[1]]}",
         "That method has another name.",
-        "NAME|expected unqualified-id|too few arguments",
+        "'NAME'|expected unqualified-id",
+    ),
+    _Habit(
+        r"\.(size|stride)\(\)",
+        r".\1s()",
+        "A tensor's size(i) and stride(i) give one number each.",
+        r"too few arguments|no matching .*\b(size|stride)\b[('].{0,3}$",
     ),
     _Habit(
         r"\.(tolist|numpy|from_numpy)\(|from_numpy",

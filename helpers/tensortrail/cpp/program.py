@@ -30,6 +30,7 @@ from . import (
 
 DEFAULT_TIMEOUT = 120.0
 
+_LEAST_MEMORY = 1e9  # enough for any lesson, on a crowded machine
 _BROKEN_HEAP = re.compile(r"free\(\)|malloc\(\)|double free|corrupted|stack smashing")
 _UNCAUGHT = re.compile(r"terminate called after throwing|libc\+\+abi: terminating")
 
@@ -102,7 +103,7 @@ class Program:
             if self.inputs:
                 transfer.send(self.inputs, folder)
             console = _Console()
-            memory = self.memory or psutil.virtual_memory().available / 2
+            memory = self.memory or max(psutil.virtual_memory().available / 2, _LEAST_MEMORY)
             limits = child.Limits(self.timeout, memory, output=True)
             command = [str(built.path), *self.args]
             ending = child.run(command, console.out, console.err, env=env, limits=limits)
