@@ -20,7 +20,7 @@ _REMEDIES = [
         "Save the model with torch.jit.save; or, for tensors, use torch::pickle_load.",
     ),
     (
-        r"Failed to find a generated cpp file or so file|No such file.*aotinductor",
+        r"cpp file or so file|No such file.*aotinductor",
         "That .pt2 file is from torch.export.save, and only Python reads it. "
         "Make a package with torch._inductor.aoti_compile_and_package.",
     ),
