@@ -1,4 +1,4 @@
-# Written by ./lab lock, from sources with checksum 16312045 444
+# Written by ./lab lock, from sources with checksum 2288047518 488
 channels:
   - conda-forge
 dependencies:
@@ -312,3 +312,5 @@ dependencies:
   - zstd=1.5.7=hb78ec9c_7
   - pip:
       - torchao==0.18.0
+      - tree-sitter-cpp==0.23.4
+      - tree-sitter==0.25.2

@@ -47,3 +47,5 @@ dependencies:
 
   - pip:
       - torchao==0.18.* # lesson 12's int8. It is not on conda-forge, and brings no torch with it
+      - tree-sitter==0.25.*
+      - tree-sitter-cpp==0.23.* # reads C++ cells. Nor is this on conda-forge

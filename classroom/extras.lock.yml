@@ -1,4 +1,4 @@
-# Written by ./lab lock, from sources with checksum 3528073104 9463
+# Written by ./lab lock, from sources with checksum 1277127929 9507
 channels:
   - conda-forge
 dependencies:

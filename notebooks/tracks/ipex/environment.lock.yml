@@ -1,4 +1,4 @@
-# Written by ./lab lock, from sources with checksum 3190234418 375
+# Written by ./lab lock, from sources with checksum 2898729933 419
 channels:
   - conda-forge
 dependencies:
@@ -243,3 +243,5 @@ dependencies:
   - zstd=1.5.7=hb78ec9c_7
   - pip:
       - intel_extension_for_pytorch==2.8.0
+      - tree-sitter-cpp==0.23.4
+      - tree-sitter==0.25.2

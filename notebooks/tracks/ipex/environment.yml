@@ -35,3 +35,5 @@ dependencies:
   - nbval=0.11
   - pip:
       - intel-extension-for-pytorch==2.8.0
+      - tree-sitter==0.25.*
+      - tree-sitter-cpp==0.23.*

@@ -1,4 +1,4 @@
-# Written by ./lab lock, from sources with checksum 4127371815 325
+# Written by ./lab lock, from sources with checksum 4280101047 369
 channels:
   - conda-forge
 dependencies:
@@ -211,5 +211,7 @@ dependencies:
       - tensorflow-io-gcs-filesystem==0.37.1
       - tensorflow==2.15.1
       - termcolor==3.4.0
+      - tree-sitter-cpp==0.23.4
+      - tree-sitter==0.25.2
       - urllib3==2.8.1
       - wrapt==1.14.2

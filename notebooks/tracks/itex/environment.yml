@@ -29,3 +29,5 @@ dependencies:
   - pip:
       - tensorflow==2.15.1
       - intel-extension-for-tensorflow[cpu]==2.15.0.0 # the last with a CPU library
+      - tree-sitter==0.25.*
+      - tree-sitter-cpp==0.23.*

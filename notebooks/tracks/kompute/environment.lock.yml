@@ -1,4 +1,4 @@
-# Written by ./lab lock, from sources with checksum 2525862597 359
+# Written by ./lab lock, from sources with checksum 1243843826 408
 channels:
   - conda-forge
 dependencies:
@@ -188,3 +188,6 @@ dependencies:
   - zeromq=4.3.5=h901266b_12
   - zlib-ng=2.3.3=hce19668_1
   - zstd=1.5.7=hb78ec9c_7
+  - pip:
+      - tree-sitter-cpp==0.23.4
+      - tree-sitter==0.25.2

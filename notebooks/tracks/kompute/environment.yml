@@ -34,3 +34,6 @@ dependencies:
   - pytest=9
   - pytest-xdist
   - nbval=0.11
+  - pip:
+      - tree-sitter==0.25.*
+      - tree-sitter-cpp==0.23.*
