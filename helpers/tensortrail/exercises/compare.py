@@ -11,19 +11,21 @@ from .spec import Mistake
 
 def same(got: Any, want: Any, subject: str = "The result", tolerance: float | None = None) -> None:
     """Raise a Mistake unless type, shape, dtype, device and values agree. Nothing broadcasts."""
+    if got is None and want is None:
+        return
     if views.is_drawable(want):
         _same_tensor(got, want, subject, tolerance)
-    elif isinstance(want, list | tuple):
-        if not isinstance(got, list | tuple):
-            raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
+    elif isinstance(want, list | tuple) and isinstance(got, list | tuple):
         if len(got) != len(want):
             raise Mistake(f"{subject} has {len(got)} items; it should have {len(want)}.")
         for number, pair in enumerate(zip(got, want, strict=True)):
             same(*pair, f"Item {number} of {subject[0].lower()}{subject[1:]}", tolerance)
-    elif isinstance(want, dict):  # named observations, from an exercise's `use`
+    elif isinstance(want, dict) and isinstance(got, dict):  # named observations, or weights
+        if got.keys() != want.keys():
+            raise Mistake(f"{subject} has the keys {list(got)}; it should have {list(want)}.")
         for key in want:
             same(got[key], want[key], key, tolerance)
-    elif views.is_drawable(got) or (got is None) != (want is None):
+    elif views.is_drawable(got) or got is None or isinstance(want, list | tuple | dict | None):
         raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
     elif not _same_scalar(got, want, tolerance):
         raise Mistake(f"{subject} is {describe(got)}; it should be {describe(want)}.")
@@ -105,21 +107,20 @@ def _same_tensor(got: Any, want: Any, subject: str, tolerance: float | None) -> 
                 mine, theirs = list(mine), list(theirs)
             reason = f"{subject} has {label} {mine}; it should have {theirs}."
             raise Mistake(reason) if attribute == "requires_grad" else _mistake(reason, got, want)
-    if index := _first_difference(got, want, tolerance):
-        mine, theirs = got[index[0]].item(), want[index[0]].item()
+    if (index := _first_difference(got, want, tolerance)) is not None:
+        mine, theirs = got[index].item(), want[index].item()
         if layout.format_value(mine) != layout.format_value(theirs):
             mine, theirs = layout.format_value(mine), layout.format_value(theirs)
-        place = f" at {list(index[0])}" if index[0] else ""
+        place = f" at {list(index)}" if index else ""
         raise _mistake(f"{subject} has the value {mine}{place}; it should be {theirs}.", got, want)
 
 
-def _first_difference(got: Any, want: Any, tolerance: float | None) -> list[tuple[int, ...]]:
-    """A list of the first index whose values differ, or an empty list."""
+def _first_difference(got: Any, want: Any, tolerance: float | None) -> tuple[int, ...] | None:
     import numpy
 
     if not _is_array(want):
         if want.is_meta:
-            return []
+            return None
         inexact = want.is_floating_point() or want.is_complex()
         epsilon = sys.modules["torch"].finfo(want.dtype).eps if inexact else 0
         got, want = (_as_array(tensor) for tensor in (got, want))
@@ -130,7 +131,7 @@ def _first_difference(got: Any, want: Any, tolerance: float | None) -> list[tupl
         agree = numpy.isclose(got, want, rtol=allowed, atol=allowed, equal_nan=True)
     else:
         agree = (got == want) | ((got != got) & (want != want))
-    return [tuple(map(int, index)) for index in numpy.argwhere(~agree)[:1]]
+    return next((tuple(map(int, index)) for index in numpy.argwhere(~agree)), None)
 
 
 def _as_array(tensor: Any) -> Any:

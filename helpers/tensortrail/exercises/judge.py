@@ -3,26 +3,22 @@
 Cases are listed smallest first, so the first that fails is the one to show.
 """
 
-import contextlib
 import dataclasses
 import inspect
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..cpp import faults
 from ..draw import plots
 from ..draw.picture import Picture, draw
 from ..draw.timeline import Timeline
-from ..errors import CellError, TensorTrailError, UsageError
+from ..errors import TensorTrailError, UsageError
 from . import compare
+from .conduct import explain, is_blank, refuses, same_settings, seeded
 from .spec import NOT_ATTEMPTED, Exercise, Listing, Mistake
 from .verdict import Verdict
 
-_SEED = 0
 
-
-class _Blank(Exception):
+class _OwnBug(TensorTrailError):
     pass
 
 
@@ -34,9 +30,9 @@ def judge(
     count = 0
     for passed, exercise in enumerate(listing.exercise.by_stage()):
         # The answer and the reference each get their own inputs, to spoil as they please.
-        with _seeded():
+        with seeded():
             mine = list(exercise.cases())
-        with _seeded():
+        with seeded():
             theirs = list(exercise.cases())
         count += len(mine)
         for inputs, their_inputs in zip(mine, theirs, strict=True):
@@ -44,9 +40,12 @@ def judge(
             announce(so_far := Verdict(listing.id, "wrong", "", call, stages=names, passed=passed))
             try:
                 _try_case(exercise, parts, inputs, their_inputs)
-            except _Blank:
-                return Verdict(listing.id, NOT_ATTEMPTED)
-            except Mistake as mistake:
+            except _OwnBug:
+                raise
+            except (Exception, SystemExit) as error:
+                if is_blank(error):
+                    return Verdict(listing.id, NOT_ATTEMPTED)
+                mistake = error if isinstance(error, Mistake) else Mistake(explain(error))
                 reason = f"{mistake}\n{exercise.reminder}".rstrip()
                 return dataclasses.replace(so_far, reason=reason, pictures=_pictures(mistake))
     cases = f"all {count} cases" if count > 1 else "the test"
@@ -62,7 +61,7 @@ def with_result(exercise: Exercise, parts: Sequence[Any], verdict: Verdict) -> V
     figures = set(pyplot.get_fignums())
     result: Picture | plots.Plot
     try:
-        with _seeded():
+        with seeded():
             made = exercise.picture(*parts)
         if isinstance(made, Timeline):
             result = Picture(repr(made), made._repr_svg_())
@@ -90,26 +89,18 @@ def _describe_case(exercise: Exercise, answer: Any, inputs: Any) -> str:
 
 
 def _try_case(exercise: Exercise, parts: Sequence[Any], inputs: Any, their_inputs: Any) -> None:
-    want, refusal = None, None
-    if exercise.reference:
-        want, refusal = _outcome(exercise, [exercise.reference], their_inputs)
-    got, error = _outcome(exercise, parts, inputs)
-    if isinstance(error, Mistake):
-        raise error
-    if error is not None and _is_blank(error):
-        raise _Blank
-    if refusal is not None:
-        if not isinstance(refusal, ValueError):
-            raise refusal  # the exercise's own bug
-        if error is None:
-            raise Mistake(
-                f"It should raise an error ({refusal}), but returned {compare.describe(got)}."
-            )
-        if isinstance(error, NameError | AttributeError):
-            raise Mistake(_raised(error))
+    def call(parts: Sequence[Any], inputs: Any) -> Any:
+        with seeded(), same_settings():
+            return exercise.use(*parts, *inputs) if exercise.use else parts[0](*inputs)
+
+    try:
+        want = call([exercise.reference], their_inputs) if exercise.reference else None
+    except ValueError as problem:
+        refuses(lambda: call(parts, inputs), str(problem), exercise.cpp)
         return
-    if error is not None:
-        raise Mistake(_raised(error))
+    except Exception as error:
+        raise _OwnBug(f"The check itself failed, and not your answer: {error!r}") from error
+    got = call(parts, inputs)
     compare.same(got, want, "The result", exercise.tolerance)
     pairs = zip(compare.tensors_in(inputs), compare.tensors_in(their_inputs), strict=True)
     for mine, theirs in pairs:
@@ -134,43 +125,6 @@ def _same_input(mine: Any, theirs: Any, subject: str, tolerance: float | None) -
         labels = ("as you left it", "as it should be left")
         mistake.pictures = dict(zip(labels, mistake.pictures.values(), strict=False))
         raise
-
-
-def _outcome(
-    exercise: Exercise, parts: Sequence[Any], inputs: Any
-) -> tuple[Any, BaseException | None]:
-    try:
-        with _seeded():
-            return exercise.use(*parts, *inputs) if exercise.use else parts[0](*inputs), None
-    except (Exception, SystemExit) as error:
-        return None, error
-
-
-def _is_blank(error: BaseException) -> bool:
-    # torch raises NotImplementedError too, but always with a message.
-    return str(error) == NOT_ATTEMPTED or (type(error) is NotImplementedError and not str(error))
-
-
-def _raised(error: BaseException) -> str:
-    if isinstance(error, TensorTrailError):  # from building or running a file or a program
-        return error.brief if isinstance(error, CellError) else str(error)
-    message = faults.without_frames(str(error)).partition("Invoked with")[0]
-    return f"It raised {type(error).__name__}: {message.strip()[:500]}"
-
-
-@contextlib.contextmanager
-def _seeded() -> Iterator[None]:
-    """The same random numbers on every check, and the notebook's own sequence left as it was."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        yield
-        return
-    state = torch.get_rng_state()
-    torch.default_generator.manual_seed(_SEED)
-    try:
-        yield
-    finally:
-        torch.set_rng_state(state)
 
 
 def _pictures(mistake: Mistake) -> list[Picture]:
