@@ -12,7 +12,7 @@ pytest_plugins = ["lesson_runs"]
 
 ROOT = Path(__file__).parent
 TRACK_WITH_THE_OLDEST_TORCH = "ipex"
-IN_EVERY_TRACK = {"test_other_editions.py", "test_locked.py"}  # these need no torch
+IN_EVERY_TRACK = {"test_other_editions.py", "test_locked.py", "test_sweep.py"}  # need no torch
 QUICK_LESSON = "01"
 MARKERS = {
     "long": "takes more than a few seconds, so --quick leaves it out",
@@ -33,6 +33,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--no-skips": "always compare the lessons' outputs, and fail a test that would be skipped",
     }.items():
         parser.addoption(option, action="store_true", help=meaning)
+    parser.addoption(
+        "--mutants",
+        choices=["sample", "all", "survivors"],
+        default="sample",
+        help="which of each solution's mutants to try: survivors are those that passed last time",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
