@@ -64,6 +64,8 @@ class LessonKernel:
         except Stopped:
             self.stop()
             return STOPPED
+        if not ended and re.match(r"module '\w+' has no attribute", self.said):
+            return UNBUILT  # its function is not bound, so check was never called
         assert ended, f"check raised an error, for this answer:\n{sources}\n{self.said}"
         return RIGHT if f"Exercise {id}: right" in self.said.splitlines() else WRONG
 
