@@ -94,7 +94,8 @@ class Kernel:
         )
         self.run("%load_ext tensortrail")
 
-    def run(self, code, on_output=lambda text: None):
+    def run(self, code, on_output=lambda text: None, cell=None):
+        """With `cell`, say which cell it is, as JupyterLab does."""
         reply = Reply()
 
         def collect(message):
@@ -106,6 +107,7 @@ class Kernel:
             if text:
                 on_output(text)
 
+        self.client.session.metadata = {"cellId": cell} if cell else {}
         self.client.execute_interactive(code, output_hook=collect, timeout=300, stop_on_error=False)
         return reply
 

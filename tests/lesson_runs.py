@@ -26,6 +26,7 @@ from tensortrail.cpp import toolchain
 from tensortrail.exercises import answers, spec
 
 RELEASES = ["252a7f2"]
+BUILT_ON = ("07.schema", "07.kernel")  # later exercises add to these, so they do not stay blank
 WATCH_SOURCES = Path(__file__).with_name("watch_sources.py")
 
 
@@ -72,11 +73,20 @@ class LessonRun(nbval.plugin.IPyNbFile):
         def attempt(id, name, sources, status, reason=""):
             run = {"cells": [*sources, pairs[id][1].source], "reason": reason}
             item = Attempt.from_parent(self, name=f"{id} {name}", verdict=f"{id}: {status}", **run)
-            if name not in ("blank", "wrong 1"):  # the lesson's own cells have tried the solution
+            if name not in (
+                "blank",
+                "wrong 1",
+                "again",
+            ):  # the lesson's own cells have tried the solution
                 item.add_marker("slow")
             return item
 
         sources = {id: [cell.source for cell in answer] for id, (answer, _) in pairs.items()}
+
+        def solved_again(id):
+            if id in BUILT_ON:
+                yield attempt(id, "again", map(answers.solved, sources[id]), "right")
+
         for item in cells:
             if not compares(self.config) and not item.cell.source.startswith("check("):
                 item.options["check"] = False
@@ -85,6 +95,7 @@ class LessonRun(nbval.plugin.IPyNbFile):
             for id, (_, check) in pairs.items():
                 if check is item.cell:
                     yield attempt(id, "blank", map(answers.blanked, sources[id]), "not attempted")
+                    yield from solved_again(id)
         yield LearnersFiles.from_parent(self, name="no cell overwrites a learner's file")
         for listing in spec.of_lesson(lessons.Lesson(self.path)):
             id, exercise = listing.id, listing.exercise
@@ -94,6 +105,7 @@ class LessonRun(nbval.plugin.IPyNbFile):
             for number, wrong in enumerate(exercise.wrong, 1):
                 cells = answers.answered(sources[id], wrong.code)
                 yield attempt(id, f"wrong {number}", cells, "wrong", wrong.reason)
+            yield from solved_again(id)
 
     def setup(self):
         """Start the kernel in an empty folder, with no activated environment, as editors do."""

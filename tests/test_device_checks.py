@@ -68,7 +68,7 @@ def test_a_crash_or_an_error_stops_no_other_check(monkeypatch, tmp_path, capsys)
     report = capsys.readouterr().out
     found = [line.split()[:2] for line in report.splitlines() if line.startswith(("ok", "fault"))]
     assert found == [["ok" if topic == "copies" else "fault", topic] for topic in TOPICS]
-    assert "SIGKILL" in report and "last words" in report and "ended early" in report
+    assert "SIGKILL" in report and "last words" in report and "exited with status" in report
     assert "cannot read ~/x" in report and "torchinductor_USER/a.cpp: fatal error" in report
     assert "someone" not in report and "g++ -O3" not in report
     assert report.startswith("```text\nTensor Trail") and report.endswith("```\n")

@@ -62,7 +62,7 @@ def _in_a_child(topic: str) -> Finding:
         if ending.passed:
             status, detail = FAULT, f"it was stopped after {_SECONDS} s"
         elif ending.status or not (folder / "result").exists():
-            how = faults.describe_signal(-ending.status) if ending.status < 0 else "ended early"
+            how = faults.fate(ending.status)
             status, detail = FAULT, "\n".join([f"it {how}", *"".join(said).splitlines()[-5:]])
         else:
             status, detail = json.loads((folder / "result").read_text())

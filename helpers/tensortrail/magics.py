@@ -11,13 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import handout, misplaced, options
+from . import cell_runs, misplaced, options
 from .cpp import build, capture, modules, source, standalone, toolchain, units
 from .cpp.program import Executable, Program
 from .devices import choose, practice
 from .draw.picture import show
 from .errors import CellError, CompileError, RunError, UsageError, interruptible
-from .exercises import answers, parts
+from .exercises import answers
 
 
 def register(shell: Any) -> None:
@@ -27,7 +27,46 @@ def register(shell: Any) -> None:
         shell.register_magic_function(bound, "cell", magic.__name__)
     if misplaced.repair not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.insert(0, misplaced.repair)
-        shell.events.register("post_run_cell", functools.partial(parts.note_failed_edit, shell))
+        shell.events.register("post_run_cell", functools.partial(_after_cell, shell))
+        cell_runs.follow(shell)
+
+
+def _after_cell(shell: Any, result: Any) -> None:
+    if not result:
+        return
+    error, cell = result.error_before_exec or result.error_in_exec, result.info.raw_cell
+    if isinstance(error, NameError) and error.name:
+        _advise(cell_runs.where_to_get(error.name))
+    elif error:
+        _advise(misplaced.advice(cell))
+    _withdraw(shell, cell_runs.record(getattr(result.info, "cell_id", None), cell, bool(error)))
+
+
+def _advise(sentence: str) -> None:
+    if sentence:
+        print(sentence, file=sys.stderr)
+
+
+def _withdraw(shell: Any, bound: dict[str, str]) -> None:
+    """Or those names would go on meaning code that is no longer on the screen."""
+    for name, kind in bound.items():
+        if kind == "value":
+            shell.user_ns.pop(name, None)
+        else:
+            shell.user_ns[name] = modules.withdraw(modules.Unbuilt(name, kind))
+
+
+@contextlib.contextmanager
+def _binding(shell: Any, magic: str, line: str) -> Iterator[None]:
+    """Withdraws as `_after_cell` does, for a magic that is called as a function."""
+    try:
+        for name in re.findall(r"\{(\w+)", line):  # IPython leaves what it cannot expand
+            if name not in shell.user_ns and (advice := cell_runs.where_to_get(name)):
+                raise UsageError(advice)
+        yield
+    except BaseException:
+        _withdraw(shell, cell_runs.bound_by_magic(f"%%{magic} {line}"))
+        raise
 
 
 def _put_own_programs_on_the_path() -> None:
@@ -46,7 +85,7 @@ def cpp(shell: Any, line: str, cell: str) -> None:
 
     The cell is a whole program, or bare statements, which get <torch/torch.h> and a main().
     """
-    with _withdrawn_on_failure(shell, re.findall(r"--name[ =]+(\w+)", line), "program"):
+    with _binding(shell, "cpp", line):
         _build_and_run(shell, options.for_program(line), cell)
 
 
@@ -55,7 +94,8 @@ def _build_and_run(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
         shell.user_ns[chosen.name] = modules.Unwritten(chosen.name, "program")
         return
     if missing := [name for name in chosen.inputs if name not in shell.user_ns]:
-        raise UsageError(f"--in {missing[0]}: no such variable. Has the cell that makes it run?")
+        advice = cell_runs.where_to_get(missing[0]) or "Has the cell that makes it run?"
+        raise UsageError(f"--in {missing[0]}: no such variable. {advice}")
     program = Program(
         source.unpasted(cell),
         inputs={name: shell.user_ns[name] for name in chosen.inputs},
@@ -94,21 +134,8 @@ def cpp_module(shell: Any, line: str, cell: str) -> None:
 
     The cell holds its own PYBIND11_MODULE(TORCH_EXTENSION_NAME, m). It runs inside the kernel.
     """
-    names = [name for name in line.split()[:1] if name.isidentifier()]
-    with _withdrawn_on_failure(shell, names, "module"):
-        names[:] = [(chosen := options.for_module(line)).name]
-        _build_and_bind(shell, chosen, source.unpasted(cell))
-
-
-@contextlib.contextmanager
-def _withdrawn_on_failure(shell: Any, names: list[str], kind: str) -> Iterator[None]:
-    """Or the name would go on meaning code that is no longer on the screen."""
-    try:
-        yield
-    except BaseException:
-        for name in names:
-            shell.user_ns[name] = modules.withdraw(modules.Unbuilt(name, kind))
-        raise
+    with _binding(shell, "cpp_module", line):
+        _build_and_bind(shell, options.for_module(line), source.unpasted(cell))
 
 
 def _build_and_bind(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
@@ -153,8 +180,7 @@ def write(_shell: Any, line: str, cell: str) -> None:
 
 
 def _write(file: Path, cell: str) -> None:
-    manifest = file.with_name(".cell-files.json")
-    if handout.write(manifest, [(file.name, f"{cell.rstrip()}\n".encode())]).kept:
+    if not cell_runs.write(file, f"{cell.rstrip()}\n".encode()):
         raise UsageError(
             f"{file} is not as a cell last wrote it, so it is kept. "
             "Delete it, or choose another name."

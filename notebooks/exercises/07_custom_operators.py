@@ -3,8 +3,9 @@ import runpy
 import traceback
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
 
 SOFTCAP = "softcap(Tensor x, Scalar cap=30, *, ScalarType? dtype=None) -> Tensor"
 EMA = "ema(Tensor x, Scalar decay=0.9) -> Tensor"
@@ -91,14 +92,6 @@ def same_fake(got, x, dtype=None):
         raise Mistake("The fake returns x itself, but the real kernel returns a new tensor.")
 
 
-def refuses(call, problem):
-    try:
-        call()
-    except (RuntimeError, ValueError, TypeError, IndexError):
-        return
-    raise Mistake(f"It should raise an error, because {problem}, but it returned a result.")
-
-
 def same_gradient(op, reference, x, *args, **kwargs):
     """The incoming gradient is not all ones, which would hide a formula that ignores it."""
     leaves = x.clone().requires_grad_(), x.clone().requires_grad_()
@@ -113,8 +106,10 @@ def same_gradient(op, reference, x, *args, **kwargs):
                 "(ctx, inputs, keyword_only_inputs, output) if the schema has a *, "
                 "and (ctx, inputs, output) if it has none."
             ) from None
+        function(leaf, args[0] / 2, **kwargs)  # what one call saves, the next must not replace
+        g = torch.arange(1, y.numel() + 1, dtype=y.dtype).view(y.shape)
         try:
-            y.backward(torch.arange(1, y.numel() + 1, dtype=y.dtype).view(y.shape))
+            y.backward(given := g.clone())
         except RuntimeError as error:
             if "incorrect number of gradients" not in str(error):
                 raise
@@ -122,6 +117,10 @@ def same_gradient(op, reference, x, *args, **kwargs):
                 "The backward function should return two values: "
                 "the gradient of x, and None for the number."
             ) from None
+        if not given.equal(g):
+            raise Mistake(
+                "The backward function changed g, which other operators may also be given."
+            )
     same(leaves[0].grad, leaves[1].grad, "The gradient of x", tolerance=1e-5)
     if x.dtype == torch.float64:
         torch.autograd.gradcheck(lambda t: op(t, *args, **kwargs), x.clone().requires_grad_())
@@ -165,9 +164,9 @@ def caps(_module, x, cap, dtype):
     same_new_tensor(built_softcap()(x, cap, dtype=dtype), softcap(x, cap, dtype=dtype))
 
 
-def refuses_to_cap(_module, x, cap):
+def refuses_to_cap(_module, x, cap, dtype):
     problem = "cap is not above 0" if cap <= 0 else "x is not float32 or float64"
-    refuses(functools.partial(built_softcap(), x, cap), problem)
+    refuses(functools.partial(built_softcap(), x, cap, dtype=dtype), problem, cpp=True)
 
 
 def python_softcap(name, kernel=softcap, fake=None, backward=None):
@@ -189,9 +188,16 @@ def gradient_calls():
     yield grid(2, 3).t(), 1.5, torch.float64
 
 
+class OurKernel(TorchDispatchMode):
+    """These checks run in Jupyter's kernel, which a fault in the learner's C++ would kill."""
+
+    def __torch_dispatch__(self, op, _types, args=(), kwargs=None):
+        return (softcap if op.name() == "mine::softcap" else op)(*args, **kwargs or {})
+
+
 def differentiates(setup, backward, x, cap, dtype):
     op = python_softcap("softcap")
-    with torch.library._scoped_library("checker07", "FRAGMENT") as lib:
+    with torch.library._scoped_library("checker07", "FRAGMENT") as lib, OurKernel():
         torch.library.register_autograd(op, backward, setup_context=setup, lib=lib)
         same_gradient(op, softcap, x, cap, dtype=dtype)
 
@@ -199,7 +205,8 @@ def differentiates(setup, backward, x, cap, dtype):
 def gradient_is_registered(_setup, _backward):
     with_kernel("mine::softcap", "CPU")
     op = with_kernel("mine::softcap", "Autograd")
-    same_gradient(op, softcap, grid(2, 3, dtype=torch.float64), 2)
+    with OurKernel():
+        same_gradient(op, softcap, grid(2, 3, dtype=torch.float64), 2)
 
 
 def fake_calls():
@@ -296,7 +303,7 @@ def filters(_module, _file, x, decay):
 def refuses_to_filter(_module, _file, x, decay):
     problem = "x has no dimensions" if x.dim() == 0 else "x is not float32 or float64"
     problem = problem if 0 <= decay <= 1 else "decay is not from 0 to 1"
-    refuses(functools.partial(operator("filters::ema"), x, decay), problem)
+    refuses(functools.partial(operator("filters::ema"), x, decay), problem, cpp=True)
 
 
 def fakes_ema(_module, file, x, decay):
@@ -355,9 +362,7 @@ EXERCISES = [
             takes `30` and `2.5` alike. `ScalarType?` needs both the `?`, which allows `None`, and
             `=None`, which lets the caller leave it out.
         """,
-        # The later exercises are tried on the last of these, so it differs only in a default.
         wrong=[
-            # The first still defines the operator, which later exercises' answers need.
             Wrong({"cap=30": "cap"}, "cap has no default; it should have the default 30"),
             Wrong({"TORCH_LIBRARY(mine": "TORCH_LIBRARY(my"}, "There is no operator mine::softcap"),
             Wrong({" *,": ""}, "dtype has no * before it"),
@@ -387,7 +392,13 @@ EXERCISES = [
             Stage("the dtype argument", lambda: [(grid(4), 2, torch.float16)]),
             Stage(
                 "bad input",
-                lambda: [(grid(2), 0), (grid(2), -1.5), (grid(2, dtype=torch.int64), 2)],
+                lambda: [
+                    (grid(2), 0, None),
+                    (grid(2), -1.5, None),
+                    (grid(0), 0, None),
+                    (grid(2, dtype=torch.int64), 2, None),
+                    (grid(2, dtype=torch.int64), 2, torch.float32),
+                ],
                 use=refuses_to_cap,
             ),
         ],
@@ -405,7 +416,6 @@ EXERCISES = [
             transposed too, and the values land in the wrong places. The dispatch macro refuses
             integers by itself. The last `.to()` copies nothing unless the dtype changes.
         """,
-        # The later exercises are tried on the last of these, so its values are right.
         wrong=[
             Wrong({"(mine, CPU": "(mine, XPU"}, "The CPU entry of mine::softcap is empty"),
             Wrong({"x.contiguous()": "x"}, "Both pointers need contiguous memory"),
@@ -438,6 +448,7 @@ EXERCISES = [
             Wrong({"g * (1 -": "(1 -"}, "The gradient of x has the value"),
             Wrong({"** 2), None": "** 2)"}, "and None for the number"),
             Wrong({"inputs[1]": "30"}, "The gradient of x has the value"),
+            Wrong({"g * (1 - (y / ctx.cap) ** 2)": "g.mul_(1 - (y / ctx.cap) ** 2)"}, "changed g"),
         ],
         also_right=[
             {
@@ -569,6 +580,8 @@ EXERCISES = [
                     (grid(2), -0.1),
                     (torch.tensor(1.0), 0.5),
                     (grid(2, dtype=torch.int64), 0.5),
+                    (grid(0), 1.5),
+                    (grid(0, dtype=torch.int64), 0.5),
                 ],
                 use=refuses_to_filter,
             ),
@@ -637,6 +650,7 @@ EXERCISES = [
             ),
             Wrong({"x.contiguous()": "x"}, "The result has the value"),
             Wrong({"x.new_empty(x.shape)": "torch.empty_like(x)"}, "The fake's result has strides"),
+            Wrong({"ctx.decay =": "lib.decay =", "ctx.decay)": "lib.decay)"}, "gradient of x"),
             Wrong({"inputs, output": "inputs, keyword_only_inputs, output"}, "if it has none"),
             Wrong({"ema(g.flip(-1), ctx.decay).flip(-1)": "ema(g, ctx.decay)"}, "gradient of x"),
             Wrong(

@@ -72,9 +72,11 @@ def test_an_edited_operator_replaces_the_old_one(cpp_module):
     second = "f(Tensor x, int n) -> Tensor", "[](at::Tensor x, int64_t n) { return x * n; }"
     with pytest.raises(RunError, match="Remedy: .*restart the kernel"):
         operator(cpp_module, "library", *second)
-    with pytest.raises(RunError, match="(?s)restart the kernel.*still those of the last edit"):
+    with pytest.raises(RunError, match="restart the kernel"):
         operator(cpp_module, "library", second[0], first[1])
-    assert torch.ops.edited.f(x).item() == kept(x).item() == 3
+    assert not hasattr(torch.ops.edited, "f")
+    with pytest.raises(RunError, match="That operator is gone"):
+        kept(x)
     operator(cpp_module, "library", second[0].replace("f(", "g("), second[1])
     assert torch.ops.edited.g(x, 5).item() == 5 and not hasattr(torch.ops.edited, "f")
     with pytest.raises(RunError, match="did not load"):
@@ -82,7 +84,58 @@ def test_an_edited_operator_replaces_the_old_one(cpp_module):
     operator(cpp_module, "library", *first)
     with pytest.raises(RunError, match="(?s)Only a single TORCH_LIBRARY.*TORCH_LIBRARY_FRAGMENT"):
         operator(cpp_module, "second_library", *first)
-    assert torch.ops.edited.f(x).item() == 2
+    assert torch.ops.edited.f(x).item() == kept(x).item() == 2
+
+
+def test_an_expected_failure_leaves_the_operators(cpp_module):
+    library = 'TORCH_LIBRARY(shown, l) { l.def("f() -> float", [] { return 1.0; }); }'
+    cpp_module("shown", library, "")
+    cpp_module("shown", library.replace("f()", "f("), "", "--expect failure")
+    assert torch.ops.shown.f() == 1
+
+
+def test_a_new_default_reaches_kept_handles_and_a_registered_gradient(cpp_module):
+    def define(k):
+        kernel = "[](at::Tensor x, double k) { return x * k; }"
+        block = f'lib.def("f(Tensor x, float k={k}) -> Tensor").impl("f", c10::kCPU, {kernel});'
+        cpp_module("defaults", f"TORCH_LIBRARY(defaults, lib) {{ {block} }}", "")
+
+    define(30)
+    packet, overload = torch.ops.defaults.f, torch.ops.defaults.f.default
+    torch.library.register_autograd(
+        "defaults::f",
+        lambda ctx, g: (g * ctx.k, None),
+        setup_context=lambda ctx, inputs, output: setattr(ctx, "k", inputs[1]),
+    )
+    define(10)
+    for op in (torch.ops.defaults.f, packet, overload):
+        x = torch.ones((), requires_grad=True)
+        y = op(x)
+        assert y.item() == torch.autograd.grad(y, x)[0].item() == 10
+
+
+def test_a_rehearsal_that_crashes_keeps_the_kernel_alive(kernel):
+    cell = "#include <torch/csrc/stable/library.h>\n"
+    cell += 'STABLE_TORCH_LIBRARY(own, m) { m.def("f(Tensor x) -> Tensor"); }'
+    kernel.run(f"%%cpp_module first\n{cell}")
+    assert "would have killed the kernel" in kernel.run(f"%%cpp_module second\n{cell}").error
+    cell = "TORCH_LIBRARY(crash, m) { *(volatile int*)0 = 1; }"
+    error = kernel.run(f"%%cpp_module third\n{cell}\nPYBIND11_MODULE(third, m) {{}}").error
+    assert "would have killed the kernel: it crashed (SIGSEGV)" in error
+    assert kernel.run("1 + 1").text == "2"
+
+
+def test_an_edited_custom_class_says_what_is_left(cpp_module, capsys):
+    cell = """struct Box : torch::CustomClassHolder {};
+    TORCH_LIBRARY(boxes, l) {
+      l.class_<Box>("Box").def(torch::init<>());
+      l.def("f() -> float", [] { return N; });
+    }"""
+    cpp_module("boxes", cell.replace("N", "1.0"), "")
+    with pytest.raises(RunError, match="restart the kernel") as raised:
+        cpp_module("boxes", cell.replace("N", "2.0"), "")
+    assert "still" not in str(raised.value) and not hasattr(torch.ops.boxes, "f")
+    assert "classes and stable operators keep old code" in capsys.readouterr().err
 
 
 def test_a_kernel_that_was_refused_can_be_corrected_without_a_restart(cpp_module):
@@ -93,9 +146,10 @@ def test_a_kernel_that_was_refused_can_be_corrected_without_a_restart(cpp_module
     assert torch.ops.slip.f(2) == 1
 
 
-def test_a_registration_that_would_abort_is_refused(cpp_module):
+def test_a_registration_that_would_abort_is_refused(cpp_module, capsys):
     old_style = 'static auto ops = torch::RegisterOperators().op("once::f", [] { return N; });'
     cpp_module("once", old_style.replace("N", "1.0"), "")
     with pytest.raises(RunError, match="(?s)would have killed the kernel.*restart"):
         cpp_module("once", old_style.replace("N", "2.0"), "")
+    assert "keep old code" in capsys.readouterr().err
     assert torch.ops.once.f() == 1.0

@@ -42,15 +42,6 @@ def test_a_first_attempt_that_does_not_build_is_wrong(answer, shell, line):
     assert check("00.centre", shell.user_ns["fresh"].f).status == "wrong"
 
 
-def test_a_python_edit_with_a_syntax_error_is_wrong(kernel):
-    right, ask = "def f(m): return m[:, -1]", 'check("00.last_column", f)'
-    kernel.run(f"from tensortrail import check, hint\n{right}")
-    kernel.run(right[:-1])
-    assert "wrong\nThe last edit of f has a syntax error" in kernel.run(ask).text
-    kernel.run(right)
-    assert ": right" in kernel.run(ask).text
-
-
 @pytest.mark.parametrize(
     ("cell", "count"),
     [("{}", 1), ('{}\nhint("00.clip")', 1), ("{};", 1), ("if 1:\n  {}", 1), ("v = {}", 0)],

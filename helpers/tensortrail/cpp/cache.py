@@ -21,6 +21,7 @@ from pathlib import Path
 from .. import folders
 from ..errors import TensorTrailError
 from ..version import VERSION
+from . import clock
 
 LIMIT_BYTES = 5 * 10**9
 LIMIT_ENTRIES = 2000
@@ -77,7 +78,7 @@ def entry(identity: object, recipe: Recipe) -> Path:
         (root / "builds").mkdir(0o755, exist_ok=True)
         (root / "staging").mkdir(0o755, exist_ok=True)
         _sweep(root)
-        with _staging(root / "staging" / key) as folder:
+        with clock.own.stopped(), _staging(root / "staging" / key) as folder:
             if found := _find(key):
                 return found
             started = time.time_ns()
@@ -96,6 +97,14 @@ def entry(identity: object, recipe: Recipe) -> Path:
 def inputs(built: Path) -> dict[str, str]:
     """The stamp of each path that an entry depends on."""
     return dict(json.loads((built / "inputs.json").read_bytes()))
+
+
+def changed_inputs(built: Path) -> list[str]:
+    """Those of an entry's inputs under the current folder that are no longer as it read them."""
+    with contextlib.suppress(OSError):  # the entry may have been evicted
+        own = {path: was for path, was in inputs(built).items() if not os.path.isabs(path)}
+        return [path for path, was in own.items() if stamp(path) != was]
+    return []
 
 
 def keep_log(text: str) -> Path:

@@ -19,6 +19,8 @@ from typing import Any
 
 import psutil
 
+from . import clock
+
 Sink = Callable[[str], object]
 
 _POLL_SECONDS = 0.05
@@ -29,9 +31,12 @@ _MOST_OUTPUT, _FLOOD_PER_SECOND, _FLOOD_SECONDS = 200 * 10**6, 100_000, 15
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = math.inf
+    seconds: float = math.inf  # as a Clock counts them
     memory: float = math.inf  # bytes of its own
     output: bool = False  # whether endless output stops it
+
+
+_NO_LIMITS = Limits()
 
 
 @dataclass
@@ -62,7 +67,7 @@ def run(
     stderr: Sink,
     *,
     env: Mapping[str, str] | None = None,
-    limits: Limits | None = None,
+    limits: Limits = _NO_LIMITS,
     tick: Callable[[], object] = lambda: None,
     cwd: str | os.PathLike[str] | None = None,
 ) -> Ending:
@@ -78,7 +83,7 @@ def run(
     ) as process:
         pipes = _Pipes({process.stdout: stdout, process.stderr: stderr})
         try:
-            ending = _watch(process, pipes, limits or Limits(), tick)
+            ending = _watch(process, pipes, limits, clock.Clock(limits.seconds), tick)
         finally:
             _kill_group(process)
             pipes.drain()
@@ -91,11 +96,13 @@ def run(
 def in_fork(work: Callable[[], object], output: Sink, limits: Limits) -> Ending:
     """Call `work` in a copy of this process, which may crash."""
     reading, writing = os.pipe()
+    timer = clock.Clock(limits.seconds)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
         pid = os.fork()
     if pid == 0:
         try:
+            clock.own = timer
             faulthandler.disable()
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -108,7 +115,7 @@ def in_fork(work: Callable[[], object], output: Sink, limits: Limits) -> Ending:
     with open(reading, "rb") as pipe:
         process, pipes = _Fork(pid), _Pipes({pipe: output})
         try:
-            ending = _watch(process, pipes, limits, lambda: None)
+            ending = _watch(process, pipes, limits, timer, lambda: None)
         finally:
             if process.poll() is None:
                 os.kill(pid, signal.SIGKILL)
@@ -137,13 +144,13 @@ def _watch(
     process: "subprocess.Popen[bytes] | _Fork",
     pipes: "_Pipes",
     limits: Limits,
+    timer: clock.Clock,
     tick: Callable[[], object],
 ) -> Ending:
     """Pass on its output until it ends, or passes a limit and has had time to say where."""
-    ending, began = Ending(), time.monotonic()
-    deadline, next_look = began + limits.seconds, began + _POLL_SECONDS
+    ending, deadline, next_look = Ending(), math.inf, time.monotonic() + _POLL_SECONDS
     sizes: collections.deque[int] = collections.deque(maxlen=int(3 / _POLL_SECONDS))
-    while process.poll() is None and not (ending.passed and time.monotonic() > deadline):
+    while process.poll() is None and time.monotonic() < deadline:
         pipes.pump(_POLL_SECONDS if pipes.open else 0.001)
         if ending.passed or (now := time.monotonic()) < next_look:
             continue
@@ -155,20 +162,13 @@ def _watch(
         passed = {
             "memory": bool(sizes) and sizes[-1] > limits.memory,
             "output": limits.output and pipes.flooded,
-            "seconds": now > deadline and now - _seconds_queued(process.pid) > deadline,
+            "seconds": timer.has_run_out(process.pid),
         }
         if any(passed.values()) and process.poll() is None:
             ending.passed, deadline = next(filter(passed.get, passed)), now + 1
             os.kill(process.pid, signal.SIGQUIT)
     ending.growing = bool(sizes) and sizes[-1] - sizes[0] > 20 * 10**6
     return ending
-
-
-def _seconds_queued(pid: int) -> float:
-    """How long it has waited for a core. A class's busy machine must not time a program out."""
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/schedstat") as file:  # Linux only
-        return int(file.read().split()[1]) / 1e9
-    return 0
 
 
 class _Pipes:

@@ -15,8 +15,12 @@ BAD_POINTER = (signal.SIGSEGV, signal.SIGBUS)
 _FRAMES = re.compile(r"Exception raised from|\nframe #\d|C\+\+ CapturedTraceback")
 
 
+def fate(status: int) -> str:
+    """Finish the sentence 'The program ...', given its status as subprocess reports it."""
+    return describe_signal(-status) if status < 0 else f"exited with status {status}"
+
+
 def describe_signal(number: int) -> str:
-    """Finish the sentence 'The program ...' for a fatal signal."""
     meanings: dict[int, str] = {
         signal.SIGSEGV: "crashed (SIGSEGV): it touched memory that it does not own",
         signal.SIGBUS: "crashed (SIGBUS): it touched memory that it does not own",

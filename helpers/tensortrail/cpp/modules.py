@@ -4,52 +4,47 @@ import ctypes
 import importlib.util
 import os
 import re
-import signal
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
 from ..errors import CompileError, RunError
-from . import child, faults, remedies, toolchain
+from . import child, faults, handles, remedies, toolchain
 
-_REGISTERS_WHILE_LOADING = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|torch::class_")
+_REGISTERS_WHILE_LOADING = re.compile(
+    rb"STABLE_TORCH_LIBRARY|RegisterOperators|\bclass_<[^(]*\(\s*\""
+)
 
 
 @dataclass
 class _Version:
     name: str
     library: ctypes.PyDLL
+    lasting: bool  # it has registered something that cannot be withdrawn
     module: ModuleType | None = None
 
     def release_classes(self) -> None:
         self.library.tensortrail_release_classes()
 
-    def has_operators(self) -> bool:
-        return bool(self._operator_hooks())
-
     def open_operators(self) -> str | None:
         """Run the TORCH_LIBRARY blocks, and return their error, if any."""
         hooks = self._operator_hooks()
         error = ctypes.PYFUNCTYPE(ctypes.c_char_p)(hooks[0])() if hooks else None
+        if hooks:
+            handles.follow_definitions()
         return error.decode(errors="replace") if error else None
 
     def rehearse_operators(self) -> str:
         """Their error, from a copy of us: torch would remember a refused kernel's signature."""
-
-        def attempt() -> None:
-            os.write(1, f"\0{self.open_operators() or ''}".encode())
-
-        said: list[str] = []
-        if self.has_operators():
-            child.in_fork(attempt, said.append, child.Limits(seconds=10))
-        return "".join(said).partition("\0")[2]
+        return _rehearse(self.open_operators) if self._operator_hooks() else ""
 
     def close_operators(self) -> None:
         if hooks := self._operator_hooks():
             ctypes.PYFUNCTYPE(None)(hooks[1])()
-            _forget_cached_operators()
+            handles.drop_undefined()
 
     def _operator_hooks(self) -> list[int]:
         """The two functions of support/modules/torch/library.h, if the module has operators."""
@@ -91,7 +86,13 @@ _last_loaded: dict[str, _Version] = {}
 
 
 def withdraw(stand_in: Unbuilt) -> Unbuilt:
-    _newest[stand_in.__name__] = stand_in
+    _newest[name := stand_in.__name__] = stand_in
+    if (version := _last_loaded.pop(name, None)) is None:
+        return stand_in
+    version.close_operators()
+    if version.lasting:
+        notice = f"Until the kernel restarts, {name}'s classes and stable operators keep old code."
+        print(notice, file=sys.stderr)
     return stand_in
 
 
@@ -102,21 +103,21 @@ def load(name: str, path: Path) -> ModuleType:
         _newest[name] = _replace_earlier_versions(name, path)
     except (ImportError, OSError) as error:
         message = str(error).replace(f"{path}: ", "")
-        lines = [f"The module {name} built, but did not load: {message}"]
-        lines.append(remedies.for_message(message))
-        # Python may hold handles to the earlier operators, and they are useless while withdrawn.
-        if (earlier := _last_loaded.get(name)) and earlier.has_operators():
+        if earlier := _last_loaded.get(name):  # a cell with --expect only shows a failure
             earlier.open_operators()
-            lines.append("The operators in torch.ops are still those of the last edit that loaded.")
-        raise RunError("\n".join(filter(None, lines))) from None
+        fault = f"The module {name} built, but did not load: {message}"
+        raise RunError(f"{fault}\n{remedies.for_message(message)}".rstrip()) from None
     _last_loaded[name] = _versions[path]
     return _newest[name]
 
 
 def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
     if path not in _versions:
-        _rehearse_loading(name, path)
-        _versions[path] = _Version(name, ctypes.PyDLL(str(path)))
+        lasting = bool(_REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()))
+        if lasting and (fault := _rehearse(lambda: ctypes.PyDLL(str(path)) and "")):
+            advice = "If an earlier version registered the same names, restart the kernel."
+            raise RunError(f"{fault}\nRemedy: {advice}")
+        _versions[path] = _Version(name, ctypes.PyDLL(str(path)), lasting)
     version = _versions[path]
     others = [other for other in _versions.values() if other is not version]
     for other in others:
@@ -149,19 +150,22 @@ def locate(thing: object) -> tuple[str, Path, str] | None:
     return None
 
 
-def _rehearse_loading(name: str, path: Path) -> None:
-    """Some registrations cannot be deferred, and a clash aborts. Let a copy of us find out."""
-    if not _REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()):
-        return
+def _rehearse(step: Callable[[], str | None]) -> str:
+    """Let a copy of us take a step that may be fatal, and return its error."""
+
+    def attempt() -> None:
+        try:
+            os.write(1, f"\0{step() or ''}".encode())
+        except OSError:  # the real step will raise it too
+            os.write(1, b"\0")
 
     said: list[str] = []
-    ending = child.in_fork(lambda: ctypes.PyDLL(str(path)), said.append, child.Limits(seconds=10))
-    if ending.status == -signal.SIGABRT:
-        fault = faults.uncaught_exception("".join(said))
-        raise RunError(
-            f"Loading {name} would have killed the kernel. {fault}\n"
-            "Remedy: If an earlier version registered the same names, restart the kernel."
-        )
+    ending = child.in_fork(attempt, said.append, child.Limits(seconds=10))
+    before, returned, error = "".join(said).partition("\0")
+    if returned or ending.passed:  # a copy has none of our threads, and may wait for one
+        return error
+    thrown = faults.without_frames(before.partition("what():")[2])
+    return f"Loading it would have killed the kernel: it {faults.fate(ending.status)}.\n{thrown}"
 
 
 def _import(version: _Version, path: Path, others: list[_Version]) -> ModuleType:
@@ -195,15 +199,3 @@ def _forget_submodules(name: str) -> None:
     for key in [key for key in sys.modules if key.startswith(f"{name}.")]:
         if getattr(sys.modules[key], "__spec__", "") is None:  # else a real package has that name
             del sys.modules[key]
-
-
-def _forget_cached_operators() -> None:
-    """`torch.ops` remembers each operator's schema, which a new version may change."""
-    ops = sys.modules["torch"].ops
-    defined = {schema.name for schema in sys.modules["torch"]._C._jit_get_all_schemas()}
-    for space in list(ops):
-        namespace = getattr(ops, space)
-        for name in list(namespace):
-            if f"{space}::{name}" not in defined:
-                namespace._dir.remove(name)
-                vars(namespace).pop(name, None)

@@ -171,11 +171,9 @@ def _fault(ending: child.Ending, limits: child.Limits, last_words: str) -> str:
             "memory": f"The program took more than {limits.memory / 1e9:.1f} GB of memory, and was "
             "stopped. --memory sets the limit.",
         }[ending.passed]
-    if ending.status > 0:
-        return f"The program exited with status {ending.status}."
-    if last_words:
+    if last_words and ending.status < 0:
         return faults.uncaught_exception(last_words)
-    return f"The program {faults.describe_signal(-ending.status)}."
+    return f"The program {faults.fate(ending.status)}."
 
 
 class _Console:

@@ -34,6 +34,8 @@ def check(exercise_id: str, answer: Any, *more: Any) -> Verdict:
 
 
 def _verdict(listing: spec.Listing, given: Sequence[Any]) -> Verdict:
+    if doubt := next(filter(None, map(parts.doubt_about, given)), None):
+        return Verdict(listing.id, "wrong" if doubt.failed else "not checked", doubt.reason)
     # With one part written and another not, the stages say how far it has got.
     if parts.is_blank(given[0]):
         return Verdict(listing.id, spec.NOT_ATTEMPTED)

@@ -1,19 +1,20 @@
 """What a learner hands to check(): functions, classes, modules, programs and files."""
 
+import inspect
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..cpp import modules
+from .. import cell_runs
+from ..cell_runs import Doubt
+from ..cpp import cache, modules
+from ..cpp.build import Built
 from ..cpp.program import Executable
 from . import answers
 from .spec import Exercise
-
-_outdated: dict[str, object] = {}  # Python definitions whose last edit was a syntax error
 
 _ASKED_FOR = {
     "function": "the function itself",
@@ -36,29 +37,45 @@ class InModule:
         return getattr(module, self.member) if self.member else module
 
 
-def note_failed_edit(shell: Any, result: Any) -> None:
-    """A cell with a syntax error defines nothing, so its names still mean the old code."""
-    if result and result.error_before_exec:
-        for name in re.findall(r"^(?:def|class)\s+(\w+)", result.info.raw_cell, re.MULTILINE):
-            _outdated[name] = shell.user_ns.get(name)
+def doubt_about(part: Any) -> Doubt | None:
+    """Why the part may not be the code on the screen."""
+    if isinstance(part, modules.Unbuilt):
+        return None if is_blank(part) else Doubt(repr(part), failed=True)
+    things: list[str | Path] = [*_files(part)] if _kind(part) == "file" else []
+    built = part.built.path if isinstance(part, Executable) else None
+    if place := modules.locate(part):
+        things, built = [place[0]], place[1]
+    elif callable(part) or part is Ellipsis:
+        things = [*cell_runs.names_of(part), *_helpers(part)]
+    if built and (changed := cache.changed_inputs(built.parent)):
+        return Doubt(f"{changed[0]} has changed since your C++ was built. Run that cell again.")
+    things += Built(built, "").local_files() if built else []
+    return next(filter(None, map(cell_runs.doubt_about, things)), None)
+
+
+def _helpers(part: Any) -> list[str]:
+    """The functions and classes of the notebook that a Python function names."""
+    if not inspect.isfunction(part):
+        return []
+    named = inspect.getclosurevars(part).globals
+    return [name for name, x in named.items() if getattr(x, "__module__", "") == "__main__"]
+
+
+def _files(part: Any) -> list[Path]:
+    return [file for file in [Path(part), *Path(part).glob("[!.]*")] if file.is_file()]
 
 
 def is_blank(part: Any) -> bool:
     if _kind(part) != "file":
         return part is None or part is Ellipsis or isinstance(part, modules.Unwritten)
-    files = [file for file in [Path(part), *Path(part).glob("[!.]*")] if file.is_file()]
-    return bool(files) and all(
-        answers.is_unwritten(file.read_text(errors="replace")) for file in files
-    )
+    texts = [file.read_text(errors="replace") for file in _files(part)]
+    return bool(texts) and all(map(answers.is_unwritten, texts))
 
 
 def objection(exercise: Exercise, given: Sequence[Any]) -> str:
     """Why those cannot be judged, if they cannot."""
-    for part in given:
-        if isinstance(part, modules.Unbuilt):
-            return repr(part)
-        if name := next((name for name, old in _outdated.items() if old is part), None):
-            return f"The last edit of {name} has a syntax error. Fix that cell, and run it."
+    if blank := next((part for part in given if isinstance(part, modules.Unwritten)), None):
+        return repr(blank)
     if (kinds := [_kind(part) for part in given]) != list(exercise.takes):
         instead = ""
         if list(exercise.takes) == ["function"] and len(given) == 1:

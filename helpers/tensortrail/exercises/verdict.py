@@ -8,12 +8,17 @@ from html import escape
 from ..draw.picture import Picture
 from ..draw.plots import Plot
 
-_LOOKS = {"right": ("#2e9e5b", "✓"), "wrong": ("#d9534f", "✗"), "not attempted": ("#8a93a3", "○")}
+_LOOKS = {
+    "right": ("#2e9e5b", "✓"),
+    "wrong": ("#d9534f", "✗"),
+    "not attempted": ("#8a93a3", "○"),
+    "not checked": ("#d99a2b", "!"),
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True if the answer is right. `status` is "right", "wrong" or "not attempted"."""
+    """True if the answer is right. `status` is a key of `_LOOKS`."""
 
     id: str
     status: str
@@ -57,7 +62,8 @@ class Verdict:
         # Marked, so that no line of it can be read as a verdict.
         printed = "".join(f"\n  | {line}" for line in self.printed.splitlines())
         printed = f"It printed:{printed}" if printed else ""
-        help_line = "" if self else f'For help, run hint("{self.id}") or solution("{self.id}").'
+        help_line = f'For help, run hint("{self.id}") or solution("{self.id}").'
+        help_line = "" if self.status in ("right", "not checked") else help_line
         lines = (self._progress(), self.reason, case, printed, help_line)
         return [line for line in lines if line]
 

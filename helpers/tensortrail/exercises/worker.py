@@ -9,7 +9,6 @@ import ctypes
 import dataclasses
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import traceback
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import folders
-from ..cpp import build, child, faults, toolchain
+from ..cpp import build, child, clock, faults, toolchain
 from ..errors import TensorTrailError, interruptible
 from . import spec
 from .judge import judge, with_result
@@ -123,7 +122,7 @@ def _fork_and_judge(
             watch(bytes(trace), filling)  # only now, or imports would use up its room
         case.write_bytes(pickle.dumps(so_far))
         os.write(1, NEW_CASE.encode())
-        signal.alarm(request.seconds)  # by default it kills, even inside a C++ loop
+        clock.own.allow(request.seconds)
 
     def attempt() -> None:
         try:
@@ -133,7 +132,7 @@ def _fork_and_judge(
             result.write_bytes(pickle.dumps(verdict))  # it stands, even if the picture crashes
             if draw:
                 os.write(1, VERDICT_REACHED.encode())
-                signal.alarm(request.seconds + _SECONDS_TO_DRAW)
+                clock.own.allow(request.seconds + _SECONDS_TO_DRAW)
                 result.write_bytes(pickle.dumps(with_result(listing.exercise, parts, verdict)))
         except BaseException:
             result.write_bytes(pickle.dumps(traceback.format_exc()))
@@ -164,14 +163,10 @@ def _crash(ended: child.Ending, request: _Request, trace: Path) -> str:
 
 
 def _fate(ended: child.Ending, request: _Request) -> str:
-    if ended.passed:
+    if ended.passed == "memory":
         return f"took more than {request.memory / 1e9:g} GB of memory, and was stopped"
-    if ended.status == -signal.SIGALRM and ended.growing:
+    if ended.passed and ended.growing:
         return f"was still taking more and more memory after {request.seconds} s, and was stopped"
-    if ended.status == -signal.SIGALRM:
+    if ended.passed:
         return f"hung: it was still running after {request.seconds} s"
-    return (
-        faults.describe_signal(-ended.status)
-        if ended.status < 0
-        else f"called exit({ended.status})"
-    )
+    return faults.fate(ended.status)

@@ -37,7 +37,7 @@ void write_trace(int number, siginfo_t* fault, void*) {
     frame.address = ElfW(Addr)(addresses[i]) - (i > 2);
     dl_iterate_phdr(write_if_inside, &frame);
   }
-  const bool happens_again = fault->si_code > 0 && number != SIGTRAP && number != SIGALRM;
+  const bool happens_again = fault->si_code > 0 && number != SIGTRAP;
   if (!happens_again) raise(number);
 }
 
@@ -50,8 +50,8 @@ void trace_faults(const char* path) {
   struct sigaction action{};
   action.sa_sigaction = write_trace;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  // SIGQUIT and SIGALRM are how a program that has passed a limit is stopped.
-  const int numbers[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGQUIT, SIGALRM};
+  // SIGQUIT is how a program that has passed a limit is stopped.
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGQUIT};
   for (int number : numbers) sigaction(number, &action, &earlier_actions[number]);
 }
 
