@@ -1,5 +1,6 @@
 """Load built modules into this process, each in place of its earlier versions."""
 
+import contextlib
 import ctypes
 import importlib.util
 import os
@@ -114,7 +115,7 @@ def load(name: str, path: Path) -> ModuleType:
 def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
     if path not in _versions:
         lasting = bool(_REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()))
-        if lasting and (fault := _rehearse(lambda: ctypes.PyDLL(str(path)) and "")):
+        if lasting and (fault := _rehearse(lambda: ctypes.PyDLL(str(path)))):
             advice = "If an earlier version registered the same names, restart the kernel."
             raise RunError(f"{fault}\nRemedy: {advice}")
         _versions[path] = _Version(name, ctypes.PyDLL(str(path)), lasting)
@@ -150,14 +151,14 @@ def locate(thing: object) -> tuple[str, Path, str] | None:
     return None
 
 
-def _rehearse(step: Callable[[], str | None]) -> str:
-    """Let a copy of us take a step that may be fatal, and return its error."""
+def _rehearse(step: Callable[[], object]) -> str:
+    """Let a copy of us take a step that may be fatal, and return any text that it returns."""
 
     def attempt() -> None:
-        try:
-            os.write(1, f"\0{step() or ''}".encode())
-        except OSError:  # the real step will raise it too
-            os.write(1, b"\0")
+        result = None
+        with contextlib.suppress(OSError):  # the real step will raise it too
+            result = step()
+        os.write(1, f"\0{result if isinstance(result, str) else ''}".encode())
 
     said: list[str] = []
     ending = child.in_fork(attempt, said.append, child.Limits(seconds=10))

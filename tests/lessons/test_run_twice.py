@@ -1,0 +1,47 @@
+"""Any cell may be run twice, and any lesson: both give what the first run gave."""
+
+import difflib
+
+import nbformat
+import pytest
+from lesson_runs import compares, each_on_any_worker, look_alike, pictures
+
+from tensortrail import lessons
+from tensortrail.course import refresh
+
+pytestmark = pytest.mark.slow
+
+
+def said(cell):
+    outputs = refresh.as_stored(cell.outputs)
+    texts = (x.get("text") or x.get("data", {}).get("text/plain") or str(x) for x in outputs)
+    return "\n".join(texts).splitlines()
+
+
+def differences(stored, fresh, compared):
+    if errors := [f"{x.ename}: {x.evalue}" for x in fresh.outputs if x.output_type == "error"]:
+        return errors
+    if not compared or refresh.UNCOMPARED in stored.metadata.get("tags", []):
+        return []
+    lines = list(difflib.unified_diff(said(stored), said(fresh), lineterm="", n=0))[2:]
+    if not all(map(look_alike, pictures(stored.outputs), pictures(fresh.outputs))):
+        lines.append("A plot differs.")
+    return lines
+
+
+@pytest.mark.parametrize("lesson", each_on_any_worker(lessons.here(), "twice"))
+def test_each_cell_twice_and_then_the_whole_lesson_again(lesson, pytestconfig):
+    notebook = lesson.read()
+    stored = {n: cell for n, cell in enumerate(notebook.cells) if cell.cell_type == "code"}
+    runs = [(n, time) for n in stored for time in ("first", "repeated")]
+    runs += [(n, "in the second pass") for n in stored]
+    go_on = {"tags": ["raises-exception"]}
+    notebook.cells = [nbformat.v4.new_code_cell(stored[n].source, metadata=go_on) for n, _ in runs]
+    refresh.execute(notebook)
+    faults = [
+        "\n".join([f"Cell {n}, {time}:", *lines[:12]])
+        for (n, time), fresh in zip(runs, notebook.cells, strict=True)
+        if (lines := differences(stored[n], fresh, compares(pytestconfig)))
+    ]
+    if faults:
+        pytest.fail("\n\n".join(faults), pytrace=False)
