@@ -1,5 +1,7 @@
 """run(): a failed command is reported by its first real error."""
 
+import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -36,6 +38,46 @@ def test_a_compile_error_starts_with_its_file_and_quotes_its_line(shell):
 def test_cmakes_and_the_linkers_errors_come_first(shell, cmake, program, start):
     with pytest.raises(CompileError, match=f"^{start}"):
         build(cmake, program)
+
+
+@pytest.fixture(params=["g++", "clang++ -fuse-ld=lld"])
+def fault_of(shell, request):
+    compiler = request.param.split()
+    if not shutil.which(compiler[0]):
+        pytest.skip(f"there is no {compiler[0]}")
+
+    def compile(*flags, **files):
+        for name, text in files.items():
+            Path(f"{name}.cpp").write_text(text)
+        paths = [Path(f"{name}.cpp").absolute() for name in files]
+        return run(*compiler, *flags, *paths, check=False).fault.splitlines()
+
+    return compile
+
+
+def test_a_link_error_names_the_file_and_with_debug_information_the_line(fault_of):
+    main = "int absent();\nint main() {\n  return absent();\n}\n"
+    first, *place = fault_of(main=main)
+    assert re.match("undefined .*absent", first) and place == ["In main.cpp"]
+    assert fault_of("-g", main=main)[1:] == ["At main.cpp:3", "    3 |   return absent();"]
+
+
+def test_a_second_definition_names_both_files(fault_of):
+    lines = fault_of("-g", main="\nint f() { return 1; }\nint main() {}", b="int f() { return 2; }")
+    assert {line for line in lines if line.startswith("At ")} == {"At main.cpp:2", "At b.cpp:1"}
+
+
+@pytest.mark.parametrize(
+    ("main", "line"),
+    [
+        ("#include <algorithm>\nstruct S {} s[2];\nint main() { std::sort(s, s + 2); }", 3),
+        ("\n#include <bits/byteswap.h>\nint main() {}", 2),
+    ],
+)
+def test_an_error_inside_a_librarys_header_is_traced_to_the_authors_line(fault_of, main, line):
+    first, quoted = fault_of(main=main)
+    assert re.match(rf"main.cpp:{line}, by way of [\w.+]+:\d+: ", first)
+    assert quoted == f"    {line} | {main.splitlines()[line - 1]}"
 
 
 def test_the_loaders_error_is_not_taken_for_the_linkers(shell):

@@ -3,20 +3,26 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import folders
-from .cpp import cache, child, faults
+from .cpp import cache, child, diagnostics, faults
 from .cpp.program import Executable
 from .errors import CompileError, RunError, SetupError, interruptible
 
-_COMPILER = re.compile(r"^(?P<file>[^\n:]+):(?P<line>\d+):(?:\d+:)? (?:fatal )?error: .*", re.M)
 _CMAKE = re.compile(r"^CMake Error.*(?:\n+ .*)*", re.M)
 _LINKER = re.compile(
-    r"(?:(?<=error: )undefined symbol|undefined reference to|cannot find -l|unable to find library"
-    r"|multiple definition of|duplicate symbol|ninja: error:).*"
+    r"^.*?(?P<error>(?:(?<=error: )undefined symbol|undefined reference to|cannot find -l"
+    r"|unable to find library|multiple definition of|duplicate symbol|ninja: error:)[^;\n]*)"
+    r".*(?:\n>>>.*)*",
+    re.M,
+)
+# As GNU ld and lld name a source file. They know its line only in a build with -g.
+_LINKED_AT = re.compile(
+    r"(?:^|: ?|>>> \w+ \w+ (?:.* \()?)([^:>\n]+\.(?:c|cc|[ch]pp|h|f90|sycl))\b(?!\.o):?(\d*)", re.M
 )
 _PYTHON = re.compile(r'File ".*", line \d.*\n(?:\S* {2}.*\n)*(?:\[rank\d+\]: )?(?P<error>\w.*)')
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # a kernel's environment asks programs for colour
@@ -85,10 +91,18 @@ def _fate(ending: child.Ending, timeout: float) -> str:
 
 
 def _build_error(said: str) -> str:
-    if found := _COMPILER.search(said):
-        return _at(found["file"], found["line"], found[0].partition("error: ")[2])
-    found = _CMAKE.search(said) or _LINKER.search(said)
-    return "\n".join(re.split("\n+", found[0])[:_LAST_LINES]) if found else ""
+    if errors := diagnostics.read(said, "error"):
+        first = errors[0]
+        if not _is_own(first.file) and (cause := first.cause(_is_own)):
+            return _at(*cause, f"{first.by_way_of()}: {first.message}")
+        return _at(first.file, first.line, f": {first.message}")
+    if found := _CMAKE.search(said):
+        return "\n".join(re.split("\n+", found[0])[:_LAST_LINES])
+    if not (found := _LINKER.search(said)):
+        return ""
+    places = dict.fromkeys(_LINKED_AT.findall(found[0]))
+    lines = [f"At {_at(file, int(line))}" if line else f"In {file}" for file, line in places]
+    return "\n".join([found["error"], *lines])
 
 
 def _last_words(said: str) -> str:
@@ -97,14 +111,19 @@ def _last_words(said: str) -> str:
         return "\n".join(faults.without_frames(said).splitlines()[-_LAST_LINES:])[-2000:]
     for file, line in reversed(re.findall(r'File "(.*)", line (\d+)', found[0])):
         if not re.search(r"site-packages|/lib/python|^<", file):
-            return _at(file, line, found["error"])
+            return _at(file, int(line), f": {found['error']}")
     return found["error"]
 
 
-def _at(file: str, line: str, message: str) -> str:
+def _is_own(file: str) -> bool:
+    is_near = Path(file).resolve().is_relative_to(Path.cwd()) and not file.startswith(sys.prefix)
+    return is_near or "/include/" not in file
+
+
+def _at(file: str, line: int, message: str = "") -> str:
     path = Path(file)
-    if "/include/" in file and not path.resolve().is_relative_to(Path.cwd()):
-        return f"{path.name}:{line}: {message}"
+    if not _is_own(file):
+        return f"{path.name}:{line}{message}"
     lines = path.read_text(errors="replace").split("\n") if path.is_file() else []
-    quoted = "".join(f"\n{line:>5} | {text}" for text in lines[int(line) - 1 : int(line)])
-    return f"{file}:{line}: {message}{quoted}"
+    quoted = "".join(f"\n{line:>5} | {text}" for text in lines[line - 1 : line])
+    return f"{file}:{line}{message}{quoted}"

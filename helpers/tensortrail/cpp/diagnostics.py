@@ -1,6 +1,7 @@
-"""Cut a compiler's output down to what the author of the cell needs."""
+"""Cut a compiler's output down to what the author of the code needs."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -9,12 +10,11 @@ from . import cache, habits, remedies, source
 from .source import FILE_NAME, FIRST_LINE
 
 _DIAGNOSTIC = re.compile(
-    r"^(?P<file>[^\n:]+):(?P<line>\d+):(?:(?P<column>\d+):)? "
-    r"(?:fatal )?(?P<kind>error|warning|note): (?P<message>.*)$",
-    re.MULTILINE,
+    r"^([^\n:]+):(\d+):(?:(\d+):)? (?:fatal )?(error|warning): (.*)$", re.MULTILINE
 )
-_USED_AT = re.compile(rf"^{re.escape(FILE_NAME)}:(\d+):\d+: +(?:note|required)", re.MULTILINE)
-_INCLUDED_AT = re.compile(rf"from {re.escape(FILE_NAME)}:(\d+)")
+_REQUIRED_AT = re.compile(r"^([^\n:]+):(\d+):\d+: +required", re.MULTILINE)
+_NOTED_AT = re.compile(r"^([^\n:]+):(\d+):\d+: note", re.MULTILINE)
+_INCLUDED_AT = re.compile(r"^(?:In file included| +) from ([^\n:]+):(\d+)", re.MULTILINE)
 _TOOL_ERROR = re.compile(
     r"undefined (?:symbol|reference).*|cannot find .*|multiple definition .*|(?<=error: ).*"
 )
@@ -26,15 +26,45 @@ _LONGEST_MESSAGE = 400
 
 
 @dataclass(frozen=True)
-class _Diagnostic:
-    found: re.Match[str]
+class Diagnostic:
+    file: str
+    line: int
+    column: int
+    message: str
     before: str  # GCC explains how it got into a header before the message,
     after: str  # and clang after it
+
+    def cause(self, is_own: Callable[[str], bool]) -> tuple[str, int] | None:
+        """The file and line of the author's own that led the compiler into a header."""
+        places = [*_REQUIRED_AT.findall(self.before), *_NOTED_AT.findall(self.after)]
+        places += _INCLUDED_AT.findall(self.before)
+        return next(((file, int(line)) for file, line in places if is_own(file)), None)
+
+    def by_way_of(self) -> str:
+        return f", by way of {PurePath(self.file).name}:{self.line}"
+
+
+def read(log: str, kind: str) -> list[Diagnostic]:
+    """Each `error`, or each `warning`."""
+    found = list(_DIAGNOSTIC.finditer(log))
+    ends = [0, *(x.end() for x in found)]
+    starts = [*(x.start() for x in found[1:]), len(log)]
+    return [
+        Diagnostic(
+            x[1], int(x[2]), int(x[3] or 0), x[5], log[end : x.start()], log[x.end() : start]
+        )
+        for x, end, start in zip(found, ends, starts, strict=False)
+        if x[4] == kind
+    ]
 
 
 def compile_error(log: str, cell: str) -> CompileError:
     """The first real error, with a remedy if it is a well-known one."""
-    if errors := _diagnostics(log, "error"):
+    errors = read(log, "error")
+    if errors and " Remedy: " in errors[0].message:  # the cell was refused: see statements.py
+        number, (reason, _, remedy) = errors[0].line, errors[0].message.partition(" Remedy: ")
+        return CompileError(f"line {number}: {reason}{quote_line(cell, number)}\nRemedy: {remedy}")
+    if errors:
         lines = [_describe(errors[0], cell)]
         reasons = re.findall(r"note: candidate .*not viable: (no known conv.*)", errors[0].after)
         lines += [f"One candidate: {_clip(reason)}" for reason in reasons[:1]]
@@ -44,7 +74,7 @@ def compile_error(log: str, cell: str) -> CompileError:
         lines = [_clip(failure[0])]
     else:
         lines = [_clip(log.strip()) or "The compiler was stopped, or its flags left no program."]
-    if remedy := remedies.for_message(lines[0]) or (errors and _habit(errors[0], cell)):
+    if remedy := remedies.for_message(lines[0]) or (_habit(errors[0], cell) if errors else ""):
         lines.append(remedy)
     return CompileError("\n".join(lines), _SNIPPET.sub("", log), f"Full log: {cache.keep_log(log)}")
 
@@ -52,13 +82,12 @@ def compile_error(log: str, cell: str) -> CompileError:
 def warnings(log: str, cell: str) -> str:
     """The warnings about the learner's own code. Compilers keep quiet about torch's headers."""
     described, advised = [], set()
-    for found in _diagnostics(log, "warning"):
-        message = found.found["message"]
-        habit = _habit(found, cell) if _MISLEADING.search(message) else ""
+    for found in read(log, "warning"):
+        habit = _habit(found, cell) if _MISLEADING.search(found.message) else ""
         # #pragma once is harmless, and right in the header that it came from.
-        if "#pragma once" not in message and (habit, found.found["line"]) not in advised:
+        if "#pragma once" not in found.message and (habit, found.line) not in advised:
             described.append(f"Warning, {_describe(found, cell)}\n{habit}".rstrip() + "\n")
-        advised |= {(habit, found.found["line"])} if habit else set()
+        advised |= {(habit, found.line)} if habit else set()
     if number := source.line_that_reads_input(cell):
         described.append(
             f"Warning, line {number}: a cell has no keyboard, so this reads nothing"
@@ -73,15 +102,15 @@ def blames_the_shortcut(log: str, succeeded: bool) -> bool:
         return True
     if succeeded:
         return False
-    errors = _diagnostics(log, "error")
+    errors = read(log, "error")
     if not errors or "submit a bug report" in log:
         return True
-    text = errors[0].found["message"]
+    text = errors[0].message.partition(" Remedy: ")[0]
     return bool(
         re.search(
             r"\bmodule\b(?!')|header unit|precompiled|PCH|AST file|must be (declared|def)", text
         )
-        or (errors[0].found["file"] != FILE_NAME and re.search("redefinition|ambiguous", text))
+        or (errors[0].file != FILE_NAME and re.search("redefinition|ambiguous", text))
     )
 
 
@@ -98,38 +127,21 @@ def quote_line(cell: str, number: int, column: int = 0) -> str:
     return quoted
 
 
-def _diagnostics(log: str, kind: str) -> list[_Diagnostic]:
-    primary = [found for found in _DIAGNOSTIC.finditer(log) if found["kind"] != "note"]
-    starts = [found.start() for found in primary[1:]] + [len(log)]
-    ends = [0] + [found.end() for found in primary]
-    return [
-        _Diagnostic(found, log[previous : found.start()], log[found.end() : following])
-        for found, previous, following in zip(primary, ends, starts, strict=False)
-        if found["kind"] == kind
-    ]
+def _habit(found: Diagnostic, cell: str) -> str:
+    return habits.remedy(cell, found.line, found.message) if found.file == FILE_NAME else ""
 
 
-def _habit(diagnostic: _Diagnostic, cell: str) -> str:
-    found = diagnostic.found
-    in_cell = found["file"] == FILE_NAME
-    return habits.remedy(cell, int(found["line"]), found["message"]) if in_cell else ""
-
-
-def _describe(diagnostic: _Diagnostic, cell: str) -> str:
-    found = diagnostic.found
-    message = _clip(_REQUIREMENT.sub("", found["message"]))
-    if found["file"] == FILE_NAME:
-        number = int(found["line"])
-        if number < FIRST_LINE:
-            return f"line 1: {_OPTION_LINE}: {message}"
-        return f"line {number}: {message}{quote_line(cell, number, int(found['column'] or 0))}"
-    place = f"{PurePath(found['file']).name}:{found['line']}"
-    context = diagnostic.before + diagnostic.after
-    if cause := _USED_AT.search(context) or _INCLUDED_AT.search(diagnostic.before):
-        if int(cause[1]) < FIRST_LINE:
-            return f"line 1: {_OPTION_LINE}: {message}"
-        return f"line {cause[1]}, by way of {place}: {message}{quote_line(cell, int(cause[1]))}"
-    return f"{place}: {message}"
+def _describe(found: Diagnostic, cell: str) -> str:
+    message = _clip(_REQUIREMENT.sub("", found.message))
+    if found.file == FILE_NAME:
+        number, way, column = found.line, "", found.column
+    elif cause := found.cause(lambda file: file == FILE_NAME):
+        number, way, column = cause[1], found.by_way_of(), 0
+    else:
+        return f"{PurePath(found.file).name}:{found.line}: {message}"
+    if number < FIRST_LINE:
+        return f"line 1: {_OPTION_LINE}: {message}"
+    return f"line {number}{way}: {message}{quote_line(cell, number, column)}"
 
 
 def _clip(message: str) -> str:

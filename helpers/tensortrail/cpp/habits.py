@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import libtorch, source, statements
+from . import libtorch, source
 
 _DTYPES = {"float": "Float32", "double": "Float64", "half": "Float16", "long": "Int64"}
 _DTYPES |= {"int": "Int32", "bool": "Bool", "bfloat16": "BFloat16", "uint8": "UInt8"}
@@ -173,13 +173,10 @@ def remedy(cell: str, number: int, message: str) -> str:
     lines = cell.split("\n")
     if not 0 <= number - source.FIRST_LINE < len(lines):
         return ""
-    if name := _statements_variable(cell, number, message):
-        if re.search(rf"\w\s+{name}\s*\([^;]*\)\s*{{", source.code_only(cell)):
-            return f"Remedy: C++ reads from the top. Move the function {name} above its first use."
-        return (
-            f"Remedy: A function cannot see the cell's variables. Pass {name} as an argument, "
-            "or make it constexpr."
-        )
+    found = re.search(r"undeclared identifier '(\w+)'|'(\w+)' was not declared", message)
+    name, below = found and (found[1] or found[2]), "\n".join(lines[number - 1 :])
+    if name and re.search(rf"\w[\s&*>]+{name}\s*\([^;]*\)\s*{{", source.code_only(below)):
+        return f"Remedy: C++ reads from the top. Move the function {name} above its first use."
     line, advice = _translate(lines[number - source.FIRST_LINE], message)
     if not advice:
         return _nearest_name(message)
@@ -225,16 +222,6 @@ def _is_python(cell: str) -> bool:
         return len(ast.parse(cell).body) > 1 and not re.search(r";\s*(#.*)?$", cell, re.MULTILINE)
     except (SyntaxError, ValueError):
         return False
-
-
-def _statements_variable(cell: str, number: int, message: str) -> str:
-    """The name that a function lacks, if it is one that the cell's statements declare."""
-    found = re.search(r"undeclared identifier '(\w+)'|'(\w+)' was not declared", message)
-    if not found or source.has_main(cell) or not statements.is_above_main(cell, number):
-        return ""
-    name = found[1] or found[2]
-    declared = rf"^\w[\w:<>, *&]*[ *&]{name}\s*[=({{;]"
-    return name if re.search(declared, source.code_only(cell), re.MULTILINE) else ""
 
 
 def _nearest_name(message: str) -> str:

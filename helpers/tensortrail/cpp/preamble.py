@@ -58,7 +58,7 @@ def _items(
 ) -> Iterator[tuple[str, str]]:
     """The code, directives and well-known headers in order, with one's own headers opened out."""
     code, position = source.code_only(text), 0
-    directives = list(source.DIRECTIVE.finditer(code))
+    directives = source.directives(text)
     guard = re.match(r"\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b.*#\s*endif\s*$", code, re.DOTALL)
     for found in directives:
         yield "code", code[position : found.start()]

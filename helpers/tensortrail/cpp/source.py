@@ -32,13 +32,17 @@ def header_names(text: str) -> list[str]:
     return _HEADER_NAME.findall(text)
 
 
+def directives(text: str) -> list[re.Match[str]]:
+    """Group 1 of each is its kind, such as `include`."""
+    return list(DIRECTIVE.finditer(code_only(text)))
+
+
 def is_standard(header: str) -> bool:
     return bool(_STANDARD_HEADER.fullmatch(header))
 
 
 def includes_only_standard_headers(text: str, also: Sequence[str] = ()) -> bool:
-    lines = [found[0] for found in DIRECTIVE.finditer(code_only(text)) if found[1] == "include"]
-    names = [_SYSTEM_INCLUDE.match(line) for line in lines]
+    names = [_SYSTEM_INCLUDE.match(x[0]) for x in directives(text) if x[1] == "include"]
     return all(named and (is_standard(named[1]) or named[1] in also) for named in names)
 
 
@@ -68,7 +72,20 @@ def unpasted(cell: str) -> str:
 
 def line_that_reads_input(cell: str) -> int | None:
     found = re.search(r"\bcin\s*(>>|[.,)])|\b(scanf|getchar)\s*\(", code := code_only(cell))
-    return FIRST_LINE + code.count("\n", 0, found.start()) if found else None
+    return line_of(code, found.start()) if found else None
+
+
+def line_of(cell: str, position: int) -> int:
+    return FIRST_LINE + cell.count("\n", 0, position)
+
+
+def find_word(code: str, word: str) -> int:
+    """Where it first stands, or 0."""
+    return found.start() if (found := re.search(rf"\b{re.escape(word)}\b", code)) else 0
+
+
+def words(code: str) -> set[str]:
+    return set(re.findall(r"\w+", code))
 
 
 def without_line_marks(text: str) -> str:

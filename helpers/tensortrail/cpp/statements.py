@@ -1,166 +1,166 @@
-"""Make a whole program of a cell of bare statements."""
+"""Make a whole program of a cell of bare statements.
+
+The cell is written twice, above main and in it, each time with the other part blanked. So
+everything keeps its line and column, and stands among the same directives.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from . import source
-from .source import blank
+from . import moving, pieces, source
+from .pieces import Piece, Place
 
 DISPLAY_HEADER = "tensortrail/display.h"
 
-_CONTROL = re.compile(r"(if|else|for|while|do|switch|try|catch|return|throw|break|continue)\b")
-_NAMESPACE = re.compile(r'(inline\s+)?namespace\b|extern\s*"|(STABLE_)?TORCH_LIBRARY')
-_TEMPLATE = re.compile(r"template\s*<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
-_TYPE = r"(?:\[\[.*?\]\]\s*)?[\w:]+(?:\s*<.*>)?(?:::\w+)*[\s*&]+"
-_FUNCTION = re.compile(
-    rf"(?:(?:{_TYPE})+(?:[\w:<>]+|[\w:]*operator\b.*?)|\w+::~?\w+)\s*\(.*\)"
-    r"\s*(?:const\b|noexcept\b|&|->.*|requires\b.*|:.*|\s)*",
-    re.DOTALL,
-)
-_VARIABLE = re.compile(r"[\w:]+(<.*>)?(::\w+)*(\s+[\w\[]|[\s*&]+\w+\s*=(?!=))", re.DOTALL)
-_NOT_A_TYPE = re.compile(r"(not|new|sizeof|\w+\s+(and|or))\b")
-_TYPE_OR_CONSTANT = re.compile(
-    r"(struct|class|union|enum)\b[^=]*?(\{.*\})?\s*;"
-    r"|(using|typedef|(static\s+|inline\s+)?constexpr|TORCH_MODULE)\b.*",
-    re.DOTALL,
-)
-
-
-@dataclass(frozen=True)
-class _Piece:
-    """A statement or a definition, with the comments above it."""
-
-    start: int
-    code_start: int
-    end: int
-    code: str
-    needs_outside: bool = False  # C++ does not allow it in a function
-    unfinished: bool = False
+_LOOP_PRAGMA = re.compile(r"\s*#\s*pragma\s+(omp|(GCC\s+|no)?(unroll|ivdep)|simd|clang\s+loop)\b")
+_REPEATABLE_PRAGMA = re.compile(r"\s*#\s*pragma\s+(pack|once|message|\w+\s+diagnostic)\b")
+_REST_OF_LINE = re.compile(r"(?:[ \t]|/\*.*?\*/|//[^\n]*)*\n", re.DOTALL)
+_HEADERS_MAY_DEFINE = re.compile(r"\b(?!defined|_OPENMP|__[A-Z\d_]+__)[A-Za-z_]")
 
 
 def wrap_in_main(
     cell: str, headers: Sequence[str], before: Sequence[str] = (), after: Sequence[str] = ()
 ) -> str:
-    """Give the cell a `main`. Whatever moves above it keeps its own line and column."""
-    pieces = list(_pieces(cell))
-    head, body = _lift(cell, _to_lift(pieces))
-    shows = bool(pieces) and _is_expression(pieces[-1])
-    if shows:
-        body = _displayed(body, pieces[-1])
+    """Give the cell a `main`. If that could change its meaning, the text does not compile."""
+    found = pieces.read(cell)
+    plan = moving.plan(cell, found, "int argc, argv;" + "".join(before))
+    head, body = _divided(plan, found)
+    shows = bool(found) and found[-1].is_shown and bool(body[found[-1].start].strip())
+    # The compiler reports it, so that the editor can still complete in the cell.
+    refusal = "".join(
+        f'{source.at_line(source.line_of(cell, position))}#pragma GCC error "{message}"\n'
+        for position, message in plan.objections[:1]
+    )
+    is_sound = all(piece.is_sound for piece in found)  # or a syntax error is the better report
     option_line = source.at_line(1)  # where a faulty --in or --out is reported
+    start = [*(f"#include <{header}>\n" for header in headers), refusal if is_sound else "", head]
+    if found and found[-1].place == Place.ABOVE and found[-1].is_open:
+        return "".join([*start, refusal])  # main would be taken for a part of it
     return "".join(
         [
-            *(f"#include <{header}>\n" for header in headers),
-            source.whole(head),
-            f"#include <{DISPLAY_HEADER}>\n" * shows,
+            *start,
+            f"#include <{DISPLAY_HEADER}>\n" if shows else "",
             option_line,
             "int main([[maybe_unused]] int argc, [[maybe_unused]] char** argv) { {\n",
             *(f"{option_line}{line}\n" for line in before),
-            source.whole(body.rstrip()),
+            source.whole((_displayed(body, found[-1]) if shows else "".join(body)).rstrip()),
             *(f"{option_line}{line}\n" for line in after),
-            source.at_line(source.FIRST_LINE + cell.rstrip().count("\n")),
+            source.at_line(source.line_of(cell, len(cell.rstrip()))),
             "} }\n",
+            "" if is_sound else refusal,
         ]
     )
 
 
-def is_above_main(cell: str, number: int) -> bool:
-    """Whether that line of the cell is one that moves."""
-    head = _lift(cell, _to_lift(list(_pieces(cell))))[0].split("\n")
-    return any(head[number - source.FIRST_LINE :][:1])
+def _divided(plan: moving.Plan, found: list[Piece]) -> tuple[str, list[str]]:
+    """The part above main, and what stands in main for each of the cell's characters."""
+    cell = plan.cell
+    # The compiler counts columns in bytes.
+    blanks = [x if x == "\n" else " " * len(x.encode(errors="replace")) for x in cell]
+    head, body = list(blanks), list(cell)
+
+    def put(start: int, end: int, above: bool, inside: bool) -> None:
+        head[start:end] = cell[start:end] if above else blanks[start:end]
+        body[start:end] = cell[start:end] if inside else blanks[start:end]
+
+    moved = {piece.start for piece in plan.moved if piece.end > piece.start}
+    for piece, gap in zip(found, [0, *(piece.end for piece in found)], strict=False):
+        if piece.start in moved:  # with the comments above it, but not those beside the one before
+            comments = _REST_OF_LINE.match(cell, gap, piece.start)
+            put(gap and (comments.end() if comments else piece.start), piece.end, True, False)
+        if piece.start in moved and piece.leaves:
+            name = piece.start + source.find_word(piece.code, piece.leaves)
+            put(name, name + len(piece.leaves), True, True)
+            head[piece.end - 1] += ";"
+    free = []
+    for directive in source.directives(cell):
+        owner = _owner(cell, directive, found)
+        goes = owner is not None and owner.start in moved
+        put(*_span(directive), goes, not goes)
+        if owner is None:
+            free.append(directive)
+    above, repeated = _above_main(plan, free)
+    for directive in above:
+        put(*_span(directive), True, directive in repeated and directive[1] != "include")
+    _check_repeated(plan, repeated)
+    save, restore = _state_kept(repeated)
+    if save:
+        start = repeated[0].start()
+        head[start] = f"{save}{source.at_line(source.line_of(cell, start))}{head[start]}"
+    return source.whole(re.sub(r"(?m)^ +$", "", "".join(head)).rstrip()) + restore, body
 
 
-def _pieces(cell: str) -> Iterator[_Piece]:
-    code = source.DIRECTIVE.sub(lambda found: blank(found[0]), source.code_only(cell))
-
-    def piece(end: int, **facts: bool) -> _Piece:
-        text = code[start:end].strip()
-        first = code.index(text, start)
-        # A comment on the line of the piece before belongs to that one.
-        own_line = code.find("\n", start, first) + 1 if start else 0
-        return _Piece(own_line or start, first, first + len(text), text, **facts)
-
-    start, depth, ends_at_brace, outside = 0, 0, False, False
-    for found in re.finditer(r"[(){}\[\];]", code):
-        if found[0] == "{" and depth == 0:
-            opening = code[start : found.start()].strip()
-            outside = _defines_function_or_namespace(opening)
-            ends_at_brace = outside or not opening or bool(_CONTROL.match(opening))
-        depth += (found[0] in "({[") - (found[0] in ")}]")
-        if depth == 0 and (found[0] == ";" or (found[0] == "}" and ends_at_brace)):
-            is_template = bool(_TEMPLATE.match(code[start:].lstrip()))
-            yield piece(found.end(), needs_outside=outside or is_template)
-            start, ends_at_brace, outside = found.end(), False, False
-    if code[start:].strip() and depth == 0:
-        yield piece(len(code), unfinished=True)
+def _span(directive: re.Match[str]) -> tuple[int, int]:
+    """Up to its last token: a comment after that may run on for lines."""
+    return directive.start(), directive.start() + len(directive[0].rstrip())
 
 
-def _defines_function_or_namespace(opening: str) -> bool:
-    """Whether `opening`, and then a brace, starts one."""
-    plain = _TEMPLATE.sub("", opening).strip()
-    if _CONTROL.match(plain) or re.match(r"(struct|class)\s+\w+\s*(final\s*)?:", plain):
-        return False
-    if re.search(r"\)\s*:.*[\w>]$", plain, re.DOTALL):  # the brace is a member's initialiser
-        return False
-    return bool(_NAMESPACE.match(plain) or _FUNCTION.fullmatch(plain))
+def _owner(cell: str, directive: re.Match[str], found: list[Piece]) -> Piece | None:
+    """The piece that a directive is part of. The others change the state of the whole file."""
+    piece = next((piece for piece in found if piece.end > directive.start()), None)
+    if piece and piece.start < directive.start():
+        is_own = directive[1] == "pragma" and not _REPEATABLE_PRAGMA.match(directive[0])
+        return piece if is_own or re.match(r'\s*#\s*include\s*"', directive[0]) else None
+    return piece if _LOOP_PRAGMA.match(directive[0]) else None
 
 
-def _to_lift(pieces: list[_Piece]) -> list[_Piece]:
-    """Types and constants are legal in `main`, so they move only if something may need them."""
-    types = [piece for piece in pieces if _TYPE_OR_CONSTANT.fullmatch(piece.code)]
-    outside = [piece for piece in pieces if piece.needs_outside]
-    outside += [piece for piece in types if re.search(r"\btemplate\s*<|\bfriend\b", piece.code)]
-    if not outside:
-        return []
-    names = {found[1] for piece in outside if (found := re.search(r"(\w+)\s*\(", piece.code))}
-    declarations = [
-        piece
-        for piece in pieces
-        if (found := re.match(rf"(?:{_TYPE})+(\w+)\s*\(", piece.code))
-        and found[1] in names
-        and not _CONTROL.match(piece.code)
-    ]
-    last = max(piece.end for piece in outside)
-    return [*outside, *(piece for piece in [*types, *declarations] if piece.end < last)]
-
-
-def _lift(cell: str, pieces: list[_Piece]) -> tuple[str, str]:
-    """Split off those pieces, the #include lines, and a copy of the directives before them."""
-    head, body, depth = list(blank(cell)), list(cell), 0
-    for piece in pieces:
-        span = slice(piece.start, piece.end)
-        head[span], body[span] = cell[span], blank(cell[span])
-    directives = list(source.DIRECTIVE.finditer(source.code_only(cell)))
-    ends = [found.end() for found in directives if found[1] == "include"]
-    last = max([0, *ends, *(piece.end for piece in pieces)])
-    for found in directives:
-        if found.start() >= last and depth == 0:
+def _above_main(
+    plan: moving.Plan, directives: list[re.Match[str]]
+) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
+    """The directives that the moved pieces need, and those of them that main needs again."""
+    includes = [x.end() for x in directives if x[1] == "include"]
+    last = max([0, *includes, *(piece.end for piece in plan.moved)])
+    packs = [x.start() for x in directives if _REPEATABLE_PRAGMA.match(x[0])]
+    first = min([len(plan.cell), *packs, *(piece.start for piece in plan.staying)])
+    above: list[re.Match[str]] = []
+    settled = 0
+    for directive in directives:
+        if directive.start() >= last and not _depth(above, directive.start()):
             break
-        depth += found[1].startswith("if") - (found[1] == "endif")
-        # Stop at the directive's last token: a comment after it may run on for lines.
-        span = slice(found.start(), found.start() + len(found[0].rstrip()))
-        if found[1] != "pragma":
-            head[span] = cell[span]
-            body[span] = blank(cell[span]) if found[1] == "include" else cell[span]
-    return _trimmed(head).rstrip(), "".join(body)
+        above.append(directive)
+        if directive.start() < first and not _depth(above, directive.end()):
+            settled = len(above)
+    return above, above[settled:]
 
 
-def _trimmed(characters: list[str]) -> str:
-    return re.sub(r"(?m)^ +$", "", "".join(characters))
+def _depth(directives: list[re.Match[str]], position: int) -> int:
+    kinds = [directive[1] for directive in directives if directive.start() < position]
+    return sum(kind.startswith("if") - (kind == "endif") for kind in kinds)
 
 
-def _is_expression(piece: _Piece) -> bool:
-    declares = _VARIABLE.match(piece.code) and not _NOT_A_TYPE.match(piece.code)
-    return piece.unfinished and not declares and not _CONTROL.match(piece.code)
+def _state_kept(repeated: list[re.Match[str]]) -> tuple[str, str]:
+    """The lines around those directives above main, so that they find the same state again."""
+    macros = sorted({re.findall(r"\w+", directive[0])[1] for directive in _macros(repeated)})
+    pairs = [(f'push_macro("{name}")', f'pop_macro("{name}")') for name in macros]
+    if any(re.match(r"\s*#\s*pragma\s+pack", directive[0]) for directive in repeated):
+        pairs.append(("pack(push, statements)", "pack(pop, statements)"))
+    return "".join(f"#pragma {x}\n" for x, _ in pairs), "".join(f"#pragma {x}\n" for _, x in pairs)
 
 
-def _displayed(body: str, piece: _Piece) -> str:
+def _macros(directives: list[re.Match[str]]) -> list[re.Match[str]]:
+    return [x for x in directives if re.match(r"\s*#\s*(define|undef)\s+\w", x[0])]
+
+
+def _check_repeated(plan: moving.Plan, repeated: list[re.Match[str]]) -> None:
+    """No other pragma can be undone, and nor can the macros of a header, which an #if may test."""
+    culprits = [x for x in repeated if x[1] == "pragma" and not _REPEATABLE_PRAGMA.match(x[0])]
+    tests = [x[0].partition(x[1])[2] for x in repeated if x[1].startswith(("if", "elif"))]
+    places = [*(piece.start for piece in plan.staying), *(x.start() for x in _macros(repeated))]
+    if any(_depth(repeated, place) for place in places) and any(
+        _HEADERS_MAY_DEFINE.search(re.sub(r"__has_\w+\s*\(.*?\)", "", x)) for x in tests
+    ):
+        culprits += [directive for directive in repeated if directive[1] == "include"]
+    for directive in culprits:
+        remedy = "Move it to the top of the cell, inside an #if of its own if it needs one."
+        plan.object_to(directive.start(), "where it could change the lines before it", remedy)
+
+
+def _displayed(body: list[str], piece: Piece) -> str:
     """A comma binds less than anything, so the expression needs no parentheses, and may be void."""
-    line = source.FIRST_LINE + body.count("\n", 0, piece.code_start)
-    column = piece.code_start - (body.rfind("\n", 0, piece.code_start) + 1)
-    mark = source.at_line(line)
+    before, expression = "".join(body[: piece.start]), "".join(body[piece.start : piece.end])
+    indent = " " * len(before.rpartition("\n")[2].encode(errors="replace"))
+    mark = source.at_line(source.line_of(before, len(before)))
     return (
-        f"{body[: piece.code_start].rstrip(' ')}\n{mark}tensortrail::Display(),\n{mark}"
-        f"{' ' * column}{body[piece.code_start : piece.end]};{body[piece.end :]}"
+        f"{before.rstrip(' ')}\n{mark}tensortrail::Display(),\n{mark}"
+        f"{indent}{expression};{''.join(body[piece.end :])}"
     )
