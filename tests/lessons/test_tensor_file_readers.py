@@ -1,12 +1,13 @@
 """Lesson 17's readers.h reads what the real libraries write, and refuses a damaged file."""
 
 import contextlib
+import json
 import random
 
 import numpy
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from tensortrail import folders
 from tensortrail.cpp import build, modules
@@ -33,6 +34,27 @@ def test_safetensors_of_every_dtype_with_odd_names_and_metadata(readers, tmp_pat
     saved = {f'größe "{i}".w': x for i, x in enumerate(samples([*DTYPES, "bfloat16"]))}
     save_file(saved, tmp_path / "a", metadata={"config": '{"layers": [1, 2]}\n'})
     torch.testing.assert_close(readers.safetensors(str(tmp_path / "a")), saved, rtol=0, atol=0)
+
+
+def with_header(file, header):
+    file.write_bytes(len(header).to_bytes(8, "little") + header + b"\7")
+    return str(file)
+
+
+def test_every_escape_in_a_name_is_undone(readers, tmp_path):
+    chance, entry = random.Random(0), {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}
+    letters = '"\\/\b\f\n\r\t\0\x1f\x7f\x80éu0\u07ff\u0800層\uffff\U00010000😀\U0010ffff'
+    for _ in range(100):
+        name = "".join(chance.choices(letters, k=5))
+        file = with_header(tmp_path / "a", json.dumps({name: entry}).replace("/", "\\/").encode())
+        assert list(readers.safetensors(file)) == list(load_file(file)) == [name]
+
+
+@pytest.mark.parametrize("name", [r"\x41", r"\u12", r"\u+123", r"\ud83d", r"\ude00\ud83d"])
+def test_a_faulty_escape_is_refused(readers, tmp_path, name):
+    header = '{"NAME": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}'.replace("NAME", name)
+    with pytest.raises(RuntimeError, match="unknown escape|half a character"):
+        readers.safetensors(with_header(tmp_path / "a", header.encode()))
 
 
 @pytest.mark.parametrize("order", "CF")

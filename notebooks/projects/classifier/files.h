@@ -3,9 +3,11 @@
 #include <torch/torch.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <fstream>
-#include <limits>
+#include <iomanip>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -14,9 +16,21 @@ inline std::vector<std::string> read_names(const std::string& path) {
   std::ifstream file(path);
   TORCH_CHECK(file, "cannot open ", path);
   std::vector<std::string> names;
-  for (std::string line; std::getline(file, line);) names.push_back(line);
-  TORCH_CHECK(names.size() == 1000, path, " should have 1000 lines, not ", names.size());
+  for (std::string line; std::getline(file, line);) {
+    // Windows may start the file with a byte order mark, and ends a line with \r too.
+    if (names.empty() && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    line.erase(line.find_last_not_of(" \t\r") + 1);
+    if (!line.empty()) names.push_back(line);
+  }
+  TORCH_CHECK(names.size() == 1000, path, " should have 1000 names, not ", names.size());
   return names;
+}
+
+// A comment in a PPM header runs from # to the end of its line, and may touch a number.
+inline bool skip_comment(std::istream& file) {
+  if (file.peek() != '#') return false;
+  while (file && file.peek() != '\n' && file.peek() != '\r') file.get();
+  return true;
 }
 
 // A binary PPM image, as height x width x 3 bytes. Pillow writes one with save("name.ppm").
@@ -25,20 +39,27 @@ inline torch::Tensor read_ppm(const std::string& path) {
   TORCH_CHECK(file, "cannot open ", path);
   std::string kind;
   int64_t width = 0, height = 0, white = 0;
-  file >> kind;
+  file >> std::setw(2) >> kind;
   for (int64_t* number : {&width, &height, &white}) {
-    while ((file >> std::ws).peek() == '#')  // a comment
-      file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    while (skip_comment(file >> std::ws)) {}
     file >> *number;
   }
   TORCH_CHECK(file && kind == "P6" && white == 255, path, " is not a binary 8-bit PPM image");
   TORCH_CHECK(std::min(width, height) > 0 && std::max(width, height) <= 20000,
               path, " should be from 1 to 20000 pixels each way");
-  file.get();  // one white space ends the header
-  auto image = torch::empty({height, width, 3}, torch::kUInt8);
-  file.read(static_cast<char*>(image.data_ptr()), image.numel());
-  TORCH_CHECK(file, path, " ends before its last pixel");
-  return image;
+
+  // One white space ends the header. After a comment or a \r, some writers add a second one, and
+  // only the file's length tells that from a pixel.
+  const bool may_have_two = skip_comment(file) || file.peek() == '\r';
+  TORCH_CHECK(std::isspace(file.get()), path, " has no white space before its pixels");
+  std::string rest(std::istreambuf_iterator<char>(file), {});
+  const size_t size = height * width * 3;
+  if (may_have_two && rest.size() > size && std::isspace(uint8_t(rest[0]))) rest.erase(0, 1);
+  TORCH_CHECK(rest.size() >= size, path, " ends before its last pixel");
+  const size_t extra = rest.find_first_not_of("\r\n", size);
+  TORCH_CHECK(extra == rest.npos || rest.substr(extra, 2) == "P6",  // or a second image follows
+              path, " has more bytes than ", width, " x ", height, " pixels take");
+  return torch::from_blob(rest.data(), {height, width, 3}, torch::kUInt8).clone();
 }
 
 // A PPM image as 224 x 224 x 3 bytes. Any other size is resized and cut, as the weights expect.

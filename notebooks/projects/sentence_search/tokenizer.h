@@ -19,10 +19,10 @@ class Tokenizer {
     std::ifstream vocabulary(folder + "/vocab.txt"), characters(folder + "/characters.txt");
     TORCH_CHECK(vocabulary && characters, "cannot open vocab.txt and characters.txt in ", folder);
     int64_t id = 0;
-    for (std::string token; std::getline(vocabulary, token);) ids_[token] = id++;
+    for (std::string token; read_line(vocabulary, token);) ids_[token] = id++;
     for (const char* token : {"[CLS]", "[SEP]", "[UNK]"})
       TORCH_CHECK(ids_.contains(token), folder, "/vocab.txt has no ", token);
-    for (std::string line; std::getline(characters, line);)
+    for (std::string line; read_line(characters, line);)
       replacements_[std::stoi(line)] = line.substr(line.find('\t') + 1);
   }
 
@@ -37,6 +37,12 @@ class Tokenizer {
   }
 
  private:
+  static bool read_line(std::istream& file, std::string& line) {
+    if (!std::getline(file, line)) return false;
+    if (line.ends_with('\r')) line.pop_back();  // Windows ends a line with \r too
+    return true;
+  }
+
   Tokens pieces(const std::string& word) const {
     if (std::ranges::count_if(word, starts_a_character) > 100) return {ids_.at("[UNK]")};
     // [pieces]

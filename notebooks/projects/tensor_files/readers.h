@@ -46,9 +46,10 @@ class Header {
   bool take(char wanted) { return (in_ >> std::ws).peek() == wanted && in_.get(); }
   void expect(char wanted) { TORCH_CHECK(take(wanted), "the header has no ", wanted, " where it should"); }
 
-  std::string text() {   // it undoes \" and \\, but no other escape
+  std::string text() {
     std::string value;
-    TORCH_CHECK((in_ >> std::ws).peek() == '"' && in_ >> std::quoted(value), "the header has no string where it should");
+    expect('"');
+    for (char c; (c = next()) != '"';) value += c == '\\' ? escaped() : std::string(1, c);
     return value;
   }
 
@@ -61,6 +62,35 @@ class Header {
   }
 
  private:
+  char next() {
+    TORCH_CHECK(in_.peek() != EOF, "the header ends inside a string");
+    return in_.get();
+  }
+
+  std::string escaped() {   // what follows a backslash, in UTF-8
+    const std::string_view letters = "\"\\/bfnrt", meanings = "\"\\/\b\f\n\r\t";
+    const char letter = next();
+    if (const size_t at = letters.find(letter); at != letters.npos) return {meanings[at]};
+    TORCH_CHECK(letter == 'u', "the header has an unknown escape");
+    uint32_t code = four_hex_digits();
+    if (code >= 0xD800 && code < 0xE000) {   // a character beyond 0xFFFF is written as two halves
+      const uint32_t low = next() == '\\' && next() == 'u' ? four_hex_digits() : 0;
+      TORCH_CHECK(code < 0xDC00 && low >= 0xDC00 && low < 0xE000, "the header has half a character");
+      code = 0x10000 + (code - 0xD800) * 0x400 + (low - 0xDC00);
+    }
+    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);   // bytes after the first
+    const uint8_t first_bits[] = {0, 0xC0, 0xE0, 0xF0};
+    std::string bytes(1, first_bits[more] | code >> 6 * more);
+    for (int i = more - 1; i >= 0; --i) bytes += 0x80 | (code >> 6 * i & 0x3F);
+    return bytes;
+  }
+
+  uint32_t four_hex_digits() {
+    const std::string digits{next(), next(), next(), next()};
+    TORCH_CHECK(digits.find_first_not_of("0123456789abcdefABCDEF") == digits.npos, "the header has an unknown escape");
+    return std::stoul(digits, nullptr, 16);
+  }
+
   std::istringstream in_;
 };
 
