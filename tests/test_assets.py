@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -15,7 +16,8 @@ from PIL import Image, ImageCms
 from safetensors.torch import load_file
 from torchvision.transforms.v2 import functional
 
-from tensortrail import SetupError, UsageError, assets, open_photo, weights_file
+from tensortrail import SetupError, UsageError, assets, lessons, open_photo, weights_file
+from tensortrail.course import warm
 
 pytestmark = pytest.mark.any_torch
 
@@ -113,12 +115,20 @@ def test_without_a_network_stored_weights_work_and_others_say_what_to_do(tmp_pat
     assert failed.returncode and "Connect to the network" in failed.stderr.splitlines()[-1]
 
 
+def test_every_lessons_weights_are_asked_for_at_a_commit(empty_cache, monkeypatch):
+    asked = []
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **how: asked.append(how))
+    monkeypatch.setattr(assets, "_is_as_recorded", lambda *_: True)
+    warm.fetch_weights(lessons.every())
+    assert asked and all(re.fullmatch("[0-9a-f]{40}", how["revision"]) for how in asked)
+
+
 def test_weights_are_checked_against_their_recorded_hash(empty_cache, monkeypatch):
     recorded = {"model.safetensors": hashlib.sha256(b"1").hexdigest()}
     monkeypatch.setattr(assets, "recorded_hashes", lambda model: recorded)
     served = [b"2", b"1"]
 
-    def download(model, name, local_dir, force_download):
+    def download(model, name, revision, local_dir, force_download):
         assert force_download == (local_dir / name).exists()
         local_dir.mkdir(parents=True, exist_ok=True)
         content = served.pop(0)  # and then it is offline
