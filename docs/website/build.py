@@ -44,14 +44,24 @@ def for_reading(lesson: lessons.Lesson) -> Any:
     for cell in notebook.cells:
         if lessons.DIAGRAM_TAG in cell.metadata.get("tags", []):
             cell.metadata.tags.append("remove-input")
-        data = [output.get("data", {}) for output in cell.get("outputs", [])]
-        pictures = [each for each in data if any(kind.startswith("image/") for kind in each)]
-        if pictures:
-            described = "\n".join(picture["text/plain"] for picture in pictures)
-            cell.metadata["mystnb"] = {"image": {"alt": described}}
+    notebook.cells = [part for cell in notebook.cells for part in with_described_figures(cell)]
     title, _, opening = notebook.cells[0].source.partition("\n")
     notebook.cells[0].source = f"{title}\n\n{offer(lesson)}\n{opening}"
     return notebook
+
+
+def with_described_figures(cell: Any) -> Iterator[Any]:
+    """A cell can give only one `alt`, so each further figure gets a cell, with no input."""
+    yield cell
+    if cell.cell_type != "code":
+        return
+    outputs, cell.outputs = cell.outputs, []
+    for output in outputs:
+        if any(kind.startswith("image/") for kind in output.get("data", {})):
+            if "mystnb" in cell.metadata:
+                yield (cell := nbformat.v4.new_code_cell(metadata={"tags": ["remove-input"]}))
+            cell.metadata["mystnb"] = {"image": {"alt": output.data["text/plain"]}}
+        cell.outputs.append(output)
 
 
 def offer(lesson: lessons.Lesson) -> str:

@@ -61,6 +61,33 @@ def test_search(site, page, words, title):
     )
 
 
+def test_no_excerpt_gives_away_what_is_folded(site, page):
+    page.goto(f"{site}notebooks/00_start_here.html")
+    solutions = page.locator("details.fold pre").all_text_contents()
+    assert any("return matrix[:, -1]" in code for code in solutions)
+    page.goto(f"{site}search.html?q=last_column")
+    expect(page.locator("#search-results p.context").first).to_be_visible(timeout=30_000)
+    source = page.request.get(f"{site}notebooks/00_start_here.html").text()
+    searched = page.evaluate("html => Search.htmlToText(html)", source)
+    assert "def last_column" in searched
+    assert "return matrix[:, -1]" not in searched and "Hint 1" not in searched
+
+
+def test_every_figure_has_its_own_description(site, page):
+    for lesson in lessons.every():
+        source = page.request.get(f"{site}notebooks/{lesson.place.with_suffix('.html')}").text()
+        alts = page.evaluate(
+            "html => [...new DOMParser().parseFromString(html, 'text/html')"
+            ".querySelectorAll('.cell_output img')].map(image => image.alt)",
+            source,
+        )
+        outputs = (
+            x.get("data", {}) for cell in lesson.read().cells for x in cell.get("outputs", [])
+        )
+        described = {x["text/plain"] for x in outputs if {"image/png", "image/svg+xml"} & set(x)}
+        assert alts and {tuple(x.split()) for x in alts} <= {tuple(x.split()) for x in described}
+
+
 def first_result(page, query):
     page.evaluate("query => { Search.output.replaceChildren(); Search.query(query); }", query)
     address = page.locator("#search-results li a").first.get_attribute("href")

@@ -19,10 +19,12 @@ if (typeof Search !== "undefined") {
     return [...byWords(query, ...rest), ...first.reverse()]; // they are shown from the end
   };
 
-  // The theme has its menus inside the element from which Sphinx takes excerpts.
+  // The theme has its menus inside the element from which Sphinx takes excerpts. Hints and
+  // solutions are folded so that a reader may choose not to see them.
+  const LEFT_OUT = ".headerlink, script, style, p:has(a.download), details.fold";
   Search.htmlToText = (html, anchor) => {
     const page = new DOMParser().parseFromString(html, "text/html");
-    page.querySelectorAll(".headerlink, script, style, p:has(a.download)").forEach((x) => x.remove());
+    page.querySelectorAll(LEFT_OUT).forEach((x) => x.remove());
     const section = anchor && page.getElementById(anchor.slice(1));
     return (section || page.querySelector("article.bd-article")).textContent;
   };
