@@ -3,22 +3,13 @@
 import math
 import re
 from html import escape
+from pathlib import Path
 
 CHARACTER = 7.3  # the width of one character of 12 px monospace
 
-_STYLE = (
-    "text{font:12px ui-monospace,'DejaVu Sans Mono',Menlo,Consolas,monospace;fill:#1f2430}"
-    ".card{fill:#fff;stroke:#d5d9e0}.b{font-weight:700}.m{text-anchor:middle}.e{text-anchor:end}"
-    ".dim{fill:#5b6472}.s{font-size:9px}.cell{stroke:#7d8696;stroke-width:.6}"
-    ".idle{fill:#eceef2}.rule{stroke:#5b6472}"
-    "@media(prefers-color-scheme:dark){text{fill:#e6e9ef}.card{fill:#1b1e24;stroke:#3a404b}"
-    ".dim{fill:#a3abb9}.idle{fill:#30353e}.rule{stroke:#a3abb9}}"
-    "text.ink{fill:#14171d}"  # on a coloured cell, in either theme
-)
-_DIAGRAM_STYLE = (
-    "text{white-space:pre}.line{fill:none;stroke-width:1.3}.dashed{stroke-dasharray:4 3}"
-    ".halo{paint-order:stroke;stroke:#fff;stroke-width:4px}"
-    "@media(prefers-color-scheme:dark){.halo{stroke:#1b1e24}}"
+_STYLE, _DIAGRAM_STYLE = (
+    re.sub(r"\n|/\*.*\*/", "", Path(__file__).with_name(name).read_text())
+    for name in ("picture.css", "diagram.css")
 )
 _MARGIN = 12
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")

@@ -3,18 +3,10 @@
 import re
 
 
-class _Markdown(str):
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_markdown_(self) -> str:
-        return str(self)
-
-
 def show(text: str) -> None:
     from IPython.display import display
 
-    display(_Markdown(text))
+    display({"text/markdown": text, "text/plain": text}, raw=True)
 
 
 def fenced(code: str, language: str) -> str:
