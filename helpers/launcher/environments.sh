@@ -53,6 +53,7 @@ settle() {
       [[ ! -d $kernel ]] || { mkdir -p "$prefix/$kernels" && cp -R "$kernel" "$prefix/$kernels/"; }
     done
     [[ ! -f $prefix.old/.lab-extras ]] || touch "$prefix/.lab-extras" # wanted, and out of date
+    { cat "$prefix.old/.lab-added" 2>/dev/null || true; added_packages "$prefix.old"; } >"$prefix/.lab-added"
     rm -rf "$prefix.old"
   else
     rm -rf "$prefix"
@@ -164,4 +165,5 @@ set_up() {
     what="the extras"
     require install_extras .lab-extras "$(checksum - "${extra_packages:-/dev/null}" <<<"$wanted")"
   fi
+  restore_added_packages
 }

@@ -13,6 +13,7 @@ FILES += ["classroom/extras.yml", "classroom/extras.lock.yml"]
 
 # micromamba env VERB --prefix FOLDER --file FILE
 CONDA = """#!/bin/sh
+[ "$1" != install ] || { echo "$*" >>"$HOME/conda"; exit "${ADD_STATUS:-0}"; }
 echo "$2 $(basename "$4") $(basename "$6")" >>"$HOME/conda"; echo solving
 mkdir -p "$4/bin"; cp "$HOME/python" "$4/bin/python"; chmod "${MODE:-755}" "$4/bin/python"
 [ "$(basename "$4")" != "$KILLED_IN" ] || kill -s KILL 0

@@ -31,9 +31,16 @@ def test_with_no_conda_tool_a_plain_python_installs_the_same_locks(clone):
     assert sum("launcher/requirements.txt" in call for call in clone.calls("pip")) == 1
 
 
-def test_an_existing_pip_environment_goes_on_being_used(clone):
-    assert clone.prefix("--pip").name == clone.prefix().name == "pip" and not clone.calls()
-    assert clone.lab("--track", "one").stdout.splitlines()[-1].startswith("pip []")
+def test_any_jupyter_that_it_runs_has_the_courses_settings_and_workspace(clone):
+    said = clone.lab("run", "printenv", "JUPYTER_CONFIG_PATH", "TENSORTRAIL_WORK").stdout
+    assert said.splitlines() == [
+        f"{clone.root}/helpers/tensortrail/course/jupyter",
+        f"{clone.root}/work",
+    ]
+
+
+def test_a_track_comes_from_conda_even_beside_a_pip_core(clone):
+    assert clone.lab("--pip", "--track", "one").stdout.splitlines()[-1].startswith("pip []")
     assert clone.calls() == ["create track-one environment.yml"]
 
 

@@ -1,5 +1,6 @@
 """An update follows its sources, and never costs the environment that worked."""
 
+import os
 import shutil
 
 import pytest
@@ -83,6 +84,39 @@ def test_an_update_keeps_the_tracks_kernels_and_the_extras(clone):
     change_the_lock(clone)
     assert clone.prefix() and kernel.exists()
     assert clone.calls()[-2] == LOCKED
+
+
+def add_by_hand(prefix, files):
+    later = (prefix / ".lab-installed").stat().st_mtime + 1
+    for name, text in files.items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_text(text)
+        os.utime(prefix / name, (later, later))
+
+
+def with_pip(name, **more):
+    files = {"REQUESTED": "", "INSTALLER": "pip\n", **more}
+    return {f"lib/python3.12/site-packages/{name}.dist-info/{x}": y for x, y in files.items()}
+
+
+def test_an_update_brings_along_what_was_added_by_hand_and_names_what_it_cannot(clone, keepsake):
+    add_by_hand(prefix := keepsake.parent, {"conda-meta/was-locked-1.0-0.json": "conda-forge"})
+    os.utime(prefix / "conda-meta/was-locked-1.0-0.json", (1, 1))
+    add_by_hand(prefix, {"conda-meta/py-spy-0.4-h1_0.json": "conda-forge"} | with_pip("rich-13.7"))
+    add_by_hand(prefix, with_pip("my_own-0.1", **{"direct_url.json": "{}"}))
+    change_the_lock(clone)
+    result = clone.lab("run", "true")
+    assert result.returncode == 0 and "lacks what you had added: my_own 0.1." in result.stderr
+    assert [call.split()[-1] for call in clone.calls()[2:]] == ["py-spy"]
+    assert [x.split()[-1] for x in clone.calls("pip") if "--constraint" in x] == ["rich==13.7"]
+    assert clone.lab("run", "true").stderr == ""
+
+
+def test_an_added_package_that_will_not_install_does_not_stop_the_update(clone, keepsake):
+    add_by_hand(keepsake.parent, {"conda-meta/htop-3.3-0.json": "conda-forge"})
+    change_the_lock(clone)
+    result = clone.lab("run", "true", ADD_STATUS="1")
+    assert result.returncode == 0 and "htop 3.3" in result.stderr and not keepsake.exists()
 
 
 def test_the_extras_have_a_lock_of_their_own(clone):
