@@ -80,6 +80,10 @@ class ClassAuthenticator(PAMAuthenticator):  # type: ignore[misc]
             raise HTTPError(403, NOT_ENROLLED)
         return True
 
+    async def refresh_user(self, user: Any, handler: Any = None) -> bool:
+        """A session lasts for weeks, and must end when its account leaves the class."""
+        return any(account.pw_name == user.name for account in learners.enrolled(GROUP))
+
 
 refuse_unless_ready()
 
@@ -88,13 +92,13 @@ c.JupyterHub.bind_url = "http://127.0.0.1:8000"
 c.JupyterHub.authenticator_class = ClassAuthenticator
 c.PAMAuthenticator.allowed_groups = {GROUP}
 c.PAMAuthenticator.allow_existing_users = False
+c.PAMAuthenticator.refresh_pre_spawn = True
 c.PAMAuthenticator.pam_normalize_username = True  # or names are put in lower case, and not found
 c.Spawner.cmd = ["/bin/sh", "-c", START, "tensortrail"]
 c.Spawner.notebook_dir = f"~/{workspace.ON_A_HUB}"
 c.Spawner.default_url = f"/lab/tree/{front_page.NAME}"
 c.Spawner.http_timeout = 600  # a whole class logs in at once
 c.Spawner.args = [
-    *server.arguments(),
     "--MappingKernelManager.cull_idle_timeout=1800",
     "--MappingKernelManager.cull_connected=True",
     # A server that has stopped is started by the next login, and that brings the corrections.
@@ -104,6 +108,7 @@ c.Spawner.args = [
 c.Spawner.environment = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "JUPYTER_PREFER_ENV_PATH": "1",
+    "JUPYTER_CONFIG_PATH": str(server.SETTINGS),
     "TENSORTRAIL_SHARED_CACHE": str(SHARED_CACHE),
     "OMP_WAIT_POLICY": "PASSIVE",  # an idle thread that spins takes a core from someone else
     **dict.fromkeys(THREAD_LIMITS, THREADS),

@@ -47,6 +47,11 @@ class Hub:
         script = str(ROOT / "classroom/hub")
         return subprocess.check_output([*enter, script, *arguments], text=True)
 
+    def enrol(self, names: Sequence[str]) -> None:
+        """Make these the group's only members."""
+        groups = self.homes / "group"
+        groups.write_text(re.sub(r"(?<=:61000:).*", ",".join(names), groups.read_text()))
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -54,9 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("folders", nargs="*", type=Path, metavar="DIR")
     usual = os.environ.get(learners.GROUP_VARIABLE, learners.USUAL_GROUP)
     report.add_argument("--group", nargs="?", const=usual, help="each account of a hub's group")
-    form = report.add_mutually_exclusive_group()
-    form.add_argument("--csv", action="store_true", help="for programs: the columns never move")
-    form.add_argument("--sheet", action="store_true", help="a CSV for people: the course's order")
+    report.add_argument("--csv", action="store_true", help="for a spreadsheet, or a program")
     track = command(_track, "track")
     track.add_argument("name", metavar="NAME")
     track.add_argument("--prefix", type=Path, default=Path(sys.prefix), help="where Jupyter is")
@@ -68,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _start(options: argparse.Namespace) -> None:
     """Write the lessons, or update them with your work kept, and open JupyterLab."""
-    folder = (options.folder or workspace.chosen() or Path("work")).expanduser().resolve()
+    folder = (options.folder or workspace.find()).expanduser().resolve()
     if folder.is_relative_to(folders.notebooks()):
         raise UsageError(f"{folder} holds the solved course. Choose another folder.")
     is_new = not folders.is_workspace(folder)
@@ -138,12 +136,9 @@ def _progress(options: argparse.Namespace) -> None:
     if len(read) == 1 and read[0].copies and not folders.is_workspace(*places.values()):
         one, other = read[0].copies
         advice = "If they are two learners', name each, as in `progress FOLDER/*`."
-        _remark([f"{one} and {other} are one lesson, and the better counts. {advice}"])
-    if options.csv:  # programs read it, so its columns and its words stay as they were released
-        words = {progress.STARTED: progress.NOT_ATTEMPTED}
-        print(reports.as_csv(read, progress.every_id(), words), end="")
-    elif options.sheet:
-        print(reports.as_csv(read, progress.exercises(read), {}), end="")
+        _remark([f"{one} and {other} are one lesson, and the later counts. {advice}"])
+    if options.csv:
+        print(reports.as_csv(read, progress.exercises(read)), end="")
     elif len(read) == 1 and not options.group:
         print(reports.for_learner(read[0], progress.exercises(read)))
     else:

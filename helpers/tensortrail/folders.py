@@ -7,9 +7,11 @@ import os
 import pwd
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -38,10 +40,16 @@ def is_workspace(folder: Path) -> bool:
     return os.path.exists(folder / MANIFEST)
 
 
+def here() -> Path:
+    """The current folder, or in a kernel its notebook's, which `%cd` does not change."""
+    shell: Any = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    return Path(shell.starting_dir) if hasattr(shell, "kernel") else Path.cwd()
+
+
 def workspace_here() -> Path | None:
-    """The learner's workspace that the current folder is in."""
+    """The learner's workspace that `here` is in."""
     with contextlib.suppress(OSError):  # the folder may have been deleted
-        return next(filter(is_workspace, [Path.cwd(), *Path.cwd().parents]), None)
+        return next(filter(is_workspace, [here(), *here().parents]), None)
     return None
 
 

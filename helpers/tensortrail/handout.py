@@ -4,11 +4,12 @@ A manifest in the folder holds each file's hash as it was written. docs/workspac
 format, which is a promise.
 """
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-import shutil
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ import psutil
 from .errors import UsageError
 
 FORMAT = 1
+LARGEST = 100 * 10**6  # bytes, of a file that is read
 
 
 @dataclass
@@ -47,7 +49,7 @@ def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
     for name, content in files:
         path = manifest.parent / name
         known = {_digest(content), handed_out.get(name), pending.get(name)}
-        present = _version(path.read_bytes(), known) if path.exists() else None
+        present = _version(path, known) if path.exists() else None
         if present and present in (_digest(content), pending.get(name)):
             handed_out[name] = present
         if present not in (None, handed_out.get(name)):
@@ -66,11 +68,13 @@ def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
     return changes
 
 
-def _version(saved: bytes, known: set[str | None]) -> str:
+def _version(path: Path, known: set[str | None]) -> str:
     """A file whose line ends alone were changed, as by a copy through Windows, is untouched."""
-    if (digest := _digest(saved)) in known:
-        return digest
-    return _digest(saved.replace(b"\r\n", b"\n"))
+    try:
+        digest = _digest(saved := read_whole(path))
+    except UsageError:
+        return "none of ours"
+    return digest if digest in known else _digest(saved.replace(b"\r\n", b"\n"))
 
 
 def _read_manifest(path: Path) -> tuple[dict[str, str], dict[str, str]]:
@@ -95,17 +99,36 @@ def _write_manifest(path: Path, files: dict[str, str], pending: dict[str, str]) 
         write_whole(path, content)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader, or a crash, sees the old file or the new one, never a part."""
+def read_whole(path: Path, opened: int | None = None) -> bytes:
+    """A file of the user's, which may have become anything. A descriptor for it is closed."""
+    flags = os.O_RDONLY | os.O_NONBLOCK  # a pipe would never answer
+    with open(os.open(path, flags) if opened is None else opened, "rb") as file:
+        if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
+            raise UsageError(f"{path} is not a file, so is not read.")
+        if status.st_size > LARGEST:
+            raise UsageError(f"{path} is over {LARGEST // 10**6} MB, so it was not read.")
+        return file.read(status.st_size)
+
+
+def write_whole(path: Path, content: bytes, copy_of: Path | None = None) -> None:
+    """A reader, a crash or a power cut sees the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial, model = path.with_name(f".{path.name}.{os.getpid()}.partial"), copy_of or path
     try:
-        partial.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, partial)
+        partial.touch(0o600 if model.exists() else 0o666)
+        with partial.open("wb") as file:
+            if model.exists():
+                partial.chmod(model.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    if copy_of:  # it must have its name on the disk before its original is replaced
+        with contextlib.suppress(OSError):  # not every file system can do this
+            os.fsync(folder := os.open(path.parent, os.O_RDONLY))
+            os.close(folder)
 
 
 def _sweep(paths: Iterable[Path]) -> None:

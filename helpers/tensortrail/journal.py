@@ -3,11 +3,10 @@
 docs/workspace.md defines the format, which is a promise.
 """
 
-import contextlib
 import datetime
 import os
 import re
-from dataclasses import dataclass
+import sys
 from pathlib import Path
 
 NAME = ".tensortrail.log"
@@ -16,16 +15,10 @@ _VERDICT = re.compile(r"^\S+ Exercise (\S+): (right|wrong)\r?$", re.MULTILINE)
 _UPDATE = re.compile(r"^(\d{4}-\d\d-\d\d)\S* Updated (\S+)\r?$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Journal:
-    verdicts: dict[str, str]  # the latest of each exercise
-    updates: dict[str, str]  # the day on which each file was last updated
-
-
-def parse(content: bytes) -> Journal:
+def parse(content: bytes) -> tuple[dict[str, str], dict[str, str]]:
+    """The latest verdict on each exercise, and the day on which each file was last updated."""
     text = content.decode("utf-8-sig", "replace")
-    updates = {name: day for day, name in _UPDATE.findall(text)}
-    return Journal(dict(_VERDICT.findall(text)), updates)
+    return dict(_VERDICT.findall(text)), {name: day for day, name in _UPDATE.findall(text)}
 
 
 def note_verdict(workspace: Path, exercise: str, status: str) -> None:
@@ -39,7 +32,12 @@ def note_update(workspace: Path, name: str) -> None:
 
 def _append(workspace: Path, event: str) -> None:
     now = datetime.datetime.now().isoformat(timespec="seconds")
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
-    # A full disk must not cost the learner their verdict, which the notebook also records.
-    with contextlib.suppress(OSError), open(os.open(workspace / NAME, flags, 0o666), "w") as file:
-        file.write(f"{now} {event}\n")
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+    try:
+        with open(os.open(workspace / NAME, flags, 0o666), "a+b") as log:
+            log.seek(max(log.tell() - 1, 0))
+            start = "" if log.read(1) in b"\n" else "\n"  # the last line may have no end
+            log.write(f"{start}{now} {event}\n".encode())
+    except OSError as error:  # a full disk must not keep the verdict from being shown
+        problem = f"cannot write to {workspace / NAME} ({error.strerror})"
+        print(f'"{event}" is not recorded in your progress: {problem}.', file=sys.stderr)

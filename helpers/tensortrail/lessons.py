@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,7 @@ TRACK_VARIABLE = "TENSORTRAIL_TRACK"
 METADATA = "tensortrail"  # our key in a notebook's metadata
 DIAGRAM_TAG = "diagram"
 
-_FIRST_OF_PART = {
-    "00": "Tensors, in both languages",
-    "06": "Between Python and C++",
-    "09": "Models on devices",
-    "13": "At scale",
-    "16": "Your own work",
-}
+_OUTLINE = json.loads((folders.notebooks() / "course.json").read_bytes())
 
 
 @dataclass(frozen=True)
@@ -100,9 +94,16 @@ def parts() -> dict[str, list[Lesson]]:
     found: dict[str, list[Lesson]] = {}
     part = ""
     for lesson in every():
-        part = "Tracks" if lesson.track else _FIRST_OF_PART.get(lesson.number, part)
+        part = "Tracks" if lesson.track else _OUTLINE["parts"].get(lesson.number, part)
         found.setdefault(part, []).append(lesson)
     return found
+
+
+def routes(exercises: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each route's name, and those exercises that are on it, by their id, lesson or other route."""
+    for name, steps in (named := _OUTLINE["routes"]).items():
+        members = {member for step in steps for member in named.get(step, [step])}
+        yield name, [id for id in exercises if members & {id, id.partition(".")[0]}]
 
 
 def current_track() -> str:

@@ -9,6 +9,11 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def _no_signatures_of_the_user(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path_factory.mktemp("jupyter")))
+
+
 @pytest.fixture(scope="session")
 def released(tmp_path_factory):
     """Run a release's own `tensortrail` command, and return what it printed."""

@@ -21,7 +21,10 @@ def test_it_links_every_lesson_and_names_the_next_step(tmp_path):
     text = shown(start(tmp_path))
     links = re.findall(r"^\| \[.*?\]\((.*?)\)", text, re.MULTILINE)
     assert links == [lesson.place.as_posix() for lesson in lessons.every()]
-    assert "solved **0** of" in text and "**Next:** `00.last_column`" in text
+    assert "solved **0** of" in text
+    place, id = re.search(r"Next: \[`00.last_column`.*?\]\((.*?)#cell-id=(.*?)\)", text).groups()
+    lesson = nbformat.read(tmp_path / place, 4).cells
+    assert "def last_column" in lesson[[cell.id for cell in lesson].index(id) + 1].source
 
 
 def test_start_renews_it_and_keeps_the_learners_cells(tmp_path, shell, monkeypatch, capsys):

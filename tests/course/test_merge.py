@@ -6,9 +6,11 @@ import os
 import random
 import shutil
 import signal
+import tracemalloc
 
 import nbformat
 import pytest
+from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tensortrail import cli, handout, lessons
@@ -207,8 +209,8 @@ def test_a_save_during_the_update_is_not_overwritten(course, monkeypatch):
     course.edit(lambda x: x[0].update(source="mine"))
     write = handout.write_whole
 
-    def write_and_autosave(path, content):
-        write(path, content)
+    def write_and_autosave(path, content, copy_of):
+        write(path, content, copy_of)
         course.edit(lambda x: x[0].update(source="mine, and more"))
 
     monkeypatch.setattr(handout, "write_whole", write_and_autosave)
@@ -254,7 +256,108 @@ def test_other_editors_leave_an_answer_before_its_check(course, editor):
     sources = [source.replace("\r", "").strip() for source in course.sources()]
     assert sources[:2] == ["start = 0", "Write f."]
     assert sources[-3:] == ["def f(x): return 2", 'check("00.f", f)', "end = 1\nend"]
-    assert len(sources) == 5 or editor is renumbered  # which cannot say what its blank was
+    assert len(sources) == 5
+
+
+def bare(notebook):
+    """As renumbered, of a lesson that was handed out with no id in its answers' metadata."""
+    for cell in notebook["cells"]:
+        cell["metadata"].pop("tensortrail", None)
+    return renumbered(notebook | {"metadata": {}})
+
+
+def answer_as_given(x):
+    x[1].source = x[1].source.replace(BLANK, "return 2")
+
+
+@pytest.mark.parametrize("editor", [renumbered, bare])
+def test_with_ids_lost_only_an_exercise_that_has_changed_gets_a_note(course, editor):
+    course.update(*exercise("f"))
+    course.edit(answer_as_given)
+    answer = course.sources()[1]
+    for given, expected in [("x", []), ("x, y", [f"def f(x, y):\n    {BLANK}", "NOTE"])]:
+        for more in ("a = 1", "a = 2"):
+            course.file.write_bytes(editor(json.loads(course.file.read_bytes())))
+            course.update(*exercise("f", given), more)
+            assert course.sources()[1 : len(expected) + 3] == [
+                *expected,
+                answer,
+                'check("00.f", f)',
+            ]
+
+
+@pytest.mark.parametrize("id_stays_with", ["first", "last", "neither"])
+@pytest.mark.parametrize("marked", [True, False])
+def test_an_answer_that_was_split_runs_whole_after_a_new_blank(course, id_stays_with, marked):
+    halves = ["def f(x):\n    return 2", "My note", "print(f(1))"]
+
+    def split(x):
+        if not marked:
+            del x[1].metadata["tensortrail"]
+        first, last = (new_code_cell(text, metadata=x[1].metadata) for text in halves[::2])
+        {"first": first, "last": last}.get(id_stays_with, {})["id"] = x[1].id
+        x[1:2] = [first, new_markdown_cell(halves[1]), last]
+
+    course.update(*exercise("f"))
+    course.edit(split)
+    course.update(*exercise("f"), "more = 1")
+    assert course.sources()[1:-2] == halves
+    for more in ("more = 2", "more = 3"):
+        course.update(*exercise("f", given="y"), more)
+        assert course.sources()[1:-2] == [f"def f(y):\n    {BLANK}", "NOTE", *halves]
+
+
+def test_an_answer_pasted_from_another_lesson_stays_where_it_was_put(course):
+    course.update(*exercise("f"), "a = 1")
+    metadata = {"tags": ["exercise"], "tensortrail": "tt-12345678-elsewhere-0"}
+    course.edit(lambda x: x.insert(2, new_code_cell("def f(x): return 2", metadata=metadata)))
+    course.update(*exercise("f"), "a = 2")
+    assert course.sources()[2:] == ["def f(x): return 2", 'check("00.f", f)', "a = 2"]
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_an_update_keeps_the_trust_that_a_lesson_had_and_adds_none(course, trusted):
+    course.update("a = 1", "b = 1")
+    course.edit(lambda x: x[0].outputs.append(new_output("display_data", {"text/html": "é<br>"})))
+    if trusted:
+        NotebookNotary().sign(nbformat.read(course.file, 4))
+    assert course.update("a = 1", "b = 2").news
+    assert NotebookNotary().check_signature(nbformat.read(course.file, 4)) == trusted
+
+
+def test_a_private_lesson_and_its_copy_stay_private(course):
+    course.update("a")
+    course.edit(lambda x: x[0].update(source="mine"))
+    course.file.chmod(0o600)
+    course.update("b")
+    assert [path.stat().st_mode & 0o777 for path in course.work.rglob(NAME)] == [0o600] * 2
+
+
+def test_the_copy_and_the_new_lesson_reach_the_disk_before_the_old_one_goes(course, monkeypatch):
+    course.update("a")
+    course.edit(lambda x: x[0].update(source="mine"))
+    old, synced = course.file.read_bytes(), {}
+
+    def fsync(file):
+        status = os.fstat(file if isinstance(file, int) else file.fileno())
+        if course.file.read_bytes() == old:
+            synced[status.st_ino] = status.st_size
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    course.update("b")
+    for path in (course.file, copy := course.work / "previous/1" / NAME, copy.parent):
+        assert synced[path.stat().st_ino] == path.stat().st_size
+
+
+def test_a_huge_lesson_is_refused_without_being_read(course):
+    course.update("a")
+    os.truncate(course.file, 10**9)
+    tracemalloc.start()
+    (failure,) = course.update("b").failures
+    progress.read("", course.work)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert "over 100 MB" in failure and peak < 5 * 10**7 and course.file.stat().st_size == 10**9
 
 
 def edit_as_authors(rng, groups, fresh):
@@ -322,7 +425,8 @@ def test_random_edits_on_both_sides_over_a_term(tmp_path, monkeypatch, seed):
                 ours = json.loads(new[NAME])["cells"]
                 assert is_subsequence([x["id"] for x in ours], [x.id for x in after])
                 # Theirs stands in for ours only if ours is as it was when they edited it.
-                by_id, edited = {x.id: x.source for x in after}, {x.id for x in before}
+                by_id = {x.id: x.source for x in after}
+                edited = {id for x in before for id in (x.id, x.metadata.get("tensortrail"))}
                 assert all(by_id[x["id"]] == cells.text(x) or x["id"] in edited for x in ours)
             if typed(before) and news:
                 assert saved in [x.read_bytes() for x in course.work.glob(f"previous/*/{NAME}")]
@@ -442,7 +546,7 @@ def test_a_released_workspace_keeps_every_answer_edit_and_verdict(
     for place, notebook in before.items():
         after = nbformat.read(tmp_path / place, 4).cells
         assert f"Updated {place}" in said and typed(after) == typed(notebook.cells)
-        for id, places in cells.answer_cells(after):  # the last to run is what is checked
+        for id, places in cells.answer_cells(after).items():  # the last to run is what is checked
             assert id not in solved or any(f"for {id}" in after[at].source for at in places)
     first = snapshot(tmp_path)
     assert cli.main(["start", str(tmp_path), "--no-lab"]) == 0 and snapshot(tmp_path) == first

@@ -8,13 +8,15 @@ import json
 import os
 import pwd
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import nbformat
 import pytest
 
-from tensortrail import check, cli, folders, lessons
-from tensortrail.course import cells, edition, progress
+from tensortrail import check, cli, folders, handout, journal, lessons
+from tensortrail.course import cells, edition, progress, reports
 from tensortrail.exercises import answers
 from tensortrail.exercises.verdict import Verdict
 
@@ -104,13 +106,14 @@ def test_no_code_is_run_and_only_outputs_count(tmp_path, report):
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_better_copy_counts_but_not_an_autosave(tmp_path, report):
+def test_with_no_log_the_copy_that_was_saved_last_counts_but_not_an_autosave(tmp_path, report):
     save(tmp_path)
-    save(tmp_path, worked(**{FIRST: "wrong", SECOND: "right"}), "z.ipynb")
+    save(tmp_path, worked(**{FIRST: "wrong", SECOND: "right", FOURTH: "right"}), "z.ipynb")
+    os.utime(tmp_path / "z.ipynb", (1, 1))
     for ignored in (".ipynb_checkpoints/a.ipynb", "out/a.ipynb", "._a.ipynb"):
         save(tmp_path, worked(**{THIRD: "right"}), ignored)
     (row,) = rows(report(tmp_path, "--csv"))
-    assert [row[FIRST], row[SECOND], row[THIRD]] == ["solved", "solved", "not attempted"]
+    assert [row[id] for id in EXPECTED] == ["solved", "wrong", "not attempted", "solved"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,7 @@ def test_a_huge_notebook_and_an_empty_or_missing_folder_are_named(tmp_path, repo
     assert "no lesson" in report(tmp_path).err
     assert "no folder" in report(tmp_path / "typo", status=1).err
     with open(tmp_path / "huge.ipynb", "wb") as file:
-        file.truncate(cells.LARGEST_NOTEBOOK + 1)
+        file.truncate(handout.LARGEST + 1)
     assert "huge.ipynb is over 100 MB" in report(tmp_path).err
 
 
@@ -141,16 +144,64 @@ def test_a_learner_is_sent_to_what_is_wrong_and_then_onwards(tmp_path, report, m
     assert f'Next: {SECOND}, in work/mine.ipynb. For help, run hint("{SECOND}")' in report().out
     Path("work/mine.ipynb").unlink()
     shutil.copy(folders.lessons()[4], "work")  # solved, by someone on the short route
-    assert "Next: 05." in report().out
+    assert "Next: 06." in report().out
+
+
+def core_of(lesson):
+    text = [cell.source for cell in lessons.find(lesson).read().cells]
+    core = "\n".join(text).partition("## Going further")[0]
+    return answers.CHECK.findall(core)
+
+
+def test_the_short_route_is_the_cores_and_every_route_names_what_exists():
+    course = progress.exercises()
+    cores = [id for lesson in ["00", "01", "02", "04", "06", "10", "12"] for id in core_of(lesson)]
+    assert dict(lessons.routes(course))["A first model in C++"] == cores
+    routes = json.loads((folders.notebooks() / "course.json").read_bytes())["routes"]
+    known = {*routes, *course, *(lesson.id for lesson in lessons.every())}
+    assert {step for steps in routes.values() for step in steps} <= known
+
+
+@pytest.mark.parametrize(
+    ("cores", "whole", "expected"),
+    [
+        ("", "", ["00"]),
+        ("00", "", ["00", "01"]),  # the rest of it, or the short route
+        ("00 01 02", "", ["04", "03"]),
+        ("01 02 04", "00", ["06"]),
+        ("00 01 02 04 06", "", ["10"]),
+        ("00 01 02 04 06 12", "10 11", ["19"]),
+        ("", "00 01 02", ["03"]),
+        ("", "00 01 02 03 04 05", ["06", "08"]),
+        ("", "00 01 02 03 04 05 06 07", ["08", "18", "09"]),
+        ("", "00 01 02 03 04 05 08 09 10 11 12 13 14", ["20"]),
+    ],
+)
+def test_the_next_step_follows_the_route_that_they_are_on(cores, whole, expected):
+    solved = [id for lesson in cores.split() for id in core_of(lesson)]
+    solved += [id for id in progress.exercises() if cells.lesson_of(id) in whole.split()]
+    learner = progress.Learner("", dict.fromkeys(solved, "solved"))
+    steps = reports.next_steps(learner, lambda id: f"<{id}>")
+    assert [step.partition("<")[2][:2] for step in steps] == expected
+    assert all("Next, for “" in step for step in steps[1:])
+
+
+def test_what_was_skipped_comes_last_and_then_there_is_nothing_left():
+    learner = progress.Learner("", dict.fromkeys(progress.exercises(), "solved"))
+    assert reports.next_steps(learner, str) == ["Every exercise is solved."]
+    del learner.statuses[SECOND]
+    assert reports.next_steps(learner, str)[0].startswith(f"Next: {SECOND}")
 
 
 def test_a_class_gets_a_row_each_under_the_name_that_differs(tmp_path, report):
     done = worked(**dict.fromkeys(EXPECTED, "right"))
     homes = [save(tmp_path / "a/tensortrail"), save(tmp_path / "b/tensortrail", done)]
+    for home, day in zip(homes, (1, 9), strict=True):
+        os.utime(home / LESSON.path.name, (0, time.mktime((2026, 3, day, 14, 5, 0, 0, 0, -1))))
     assert report(*homes).out.splitlines() == [
-        "learner  solved  00",
-        "a        1       #x..",
-        "b        4       ####",
+        "learner  solved  00    last active",
+        "a        1       #x..  2026-03-01 14:05",
+        "b        4       ####  2026-03-09 14:05",
         "",
         "# solved   x wrong   o started   . not attempted   ? unreadable",
         f"Most often wrong: {SECOND} (1)",
@@ -177,12 +228,9 @@ def test_it_knows_every_exercise_of_the_course():
     assert len(set(progress.every_id())) == len(progress.every_id())
 
 
-@pytest.mark.long
-def test_the_csv_begins_with_the_released_columns_and_agrees_in_them(tmp_path, report, released):
-    homes = [save(tmp_path / "a", typed_in(worked())), save(tmp_path / "=b")]
-    then = list(csv.reader(io.StringIO(released("252a7f2", "progress", *homes, "--csv"))))
-    now = csv.reader(io.StringIO(report(*homes, "--csv").out))
-    assert [row[: len(then[0])] for row in now] == then
+def test_the_csv_has_the_courses_order(tmp_path, report):
+    (row,) = rows(report(save(tmp_path), "--csv"))
+    assert list(row) == ["learner", *progress.exercises(), "last active"]
 
 
 @pytest.fixture
@@ -195,7 +243,7 @@ def work(tmp_path, monkeypatch):
 
 @pytest.fixture
 def status(report):
-    return lambda exercise: rows(report("--sheet"))[0][exercise]
+    return lambda exercise: rows(report("--csv"))[0][exercise]
 
 
 def test_a_check_counts_with_no_saved_output_and_after_a_reset(work, status):
@@ -210,18 +258,56 @@ def test_a_check_counts_with_no_saved_output_and_after_a_reset(work, status):
     assert status("00.last_column") == "wrong"
 
 
+def test_a_saved_right_even_in_a_newer_duplicate_yields_to_a_later_wrong(work, status):
+    check(FIRST, lambda matrix: matrix[:, -1])
+    check(FIRST, lambda matrix: matrix[0])
+    save(save(work), name="00_start_here-Copy1.ipynb")
+    assert status(FIRST) == "wrong"
+
+
+def test_not_checked_is_no_verdict_in_the_log_or_in_an_output(work, status):
+    notebook = worked(**{FIRST: "right"})
+    journal.note_verdict(work, FIRST, "not checked")
+    save(work, json.dumps(notebook).replace(": right", ": not checked").encode())
+    assert status(FIRST) == "not attempted" and not (work / journal.NAME).exists()
+
+
+@pytest.mark.long
+def test_a_verdict_after_cd_goes_to_the_workspace_that_the_kernel_started_in(
+    tmp_path, tmp_path_factory, new_kernel
+):
+    other = tmp_path_factory.mktemp("other")
+    for folder in (tmp_path, other):
+        assert cli.main(["start", str(folder), "--no-lab"]) == 0
+    kernel = new_kernel()
+    for place, answer, expected in [("/", "m[:, -1]", "solved"), (other, "m[0]", "wrong")]:
+        kernel.run(
+            f"%cd {place}\nimport tensortrail\ntensortrail.check({FIRST!r}, lambda m: {answer})"
+        )
+        assert progress.read("", tmp_path).status(FIRST) == expected
+    assert not progress.read("", other).statuses
+    assert "](01_creating_tensors.ipynb)" in kernel.run("tensortrail.show_progress()").text
+
+
 def test_what_was_solved_before_there_was_a_log_counts_after_a_reset(work, status):
     save(work)
     assert cli.main(["reset", "00"]) == 0
     assert (status(FIRST), status(SECOND)) == ("solved", "not attempted")
 
 
-def test_a_log_that_cannot_be_written_or_is_torn_costs_no_verdict(work, status):
-    (log := work / ".tensortrail.log").mkdir()
-    assert check("00.last_column", lambda matrix: matrix[:, -1])
-    log.rmdir()
-    log.write_bytes(f"\xff\0\n2026-01-01T10:00:00 Exercise {SECOND}: right\r\n2026-01".encode())
-    assert status(SECOND) == "solved"
+def test_a_verdict_that_cannot_be_logged_is_given_and_says_so(work, capsys):
+    (work / ".tensortrail.log").mkdir()
+    assert check(FIRST, lambda matrix: matrix[:, -1])
+    assert f'"Exercise {FIRST}: right" is not recorded' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n2026-01"])
+def test_a_log_with_any_ending_loses_no_verdict(work, status, end):
+    before = f"\xff\0\n2026-01-01T10:00:00 Exercise {SECOND}: right{end}".encode()
+    (work / ".tensortrail.log").write_bytes(before)
+    journal.note_verdict(work, FIRST, "right")
+    assert status(FIRST) == status(SECOND) == "solved"
+    assert b"\n\n" not in (work / ".tensortrail.log").read_bytes()
 
 
 def typed_in(notebook):
@@ -242,14 +328,31 @@ def test_an_answer_that_was_typed_and_never_checked_is_started(tmp_path, report,
             cells.Origin.of(cell["metadata"]["id"]).exercise
         )
     assert report(save(tmp_path, notebook)).out.startswith("00          #xo.")
-    assert rows(report(tmp_path, "--sheet"))[0][THIRD] == "started"
+    assert rows(report(tmp_path, "--csv"))[0][THIRD] == "started"
 
 
-@pytest.mark.parametrize("form", ["--csv", "--sheet"])
-def test_a_damaged_lesson_is_unreadable_but_for_what_the_log_knows(work, report, form):
+@pytest.mark.parametrize("editor", [copy.copy, without_ids])
+@pytest.mark.parametrize("exercise", [FIRST, THIRD, FOURTH])
+def test_an_answer_whose_check_was_deleted_is_still_its_own(tmp_path, report, editor, exercise):
+    notebook = json.loads(edition.for_learner(LESSON))
+    notebook["cells"][cells.answer_cells(notebook["cells"])[exercise][0]]["source"] = "mine"
+    notebook["cells"] = [x for x in notebook["cells"] if exercise not in cells.checked(x)]
+    (row,) = rows(report(save(tmp_path, editor(notebook)), "--csv"))
+    assert [id for id in row if row[id] == "started"] == [exercise]
+
+
+def test_an_answer_with_no_check_and_no_id_is_not_the_next_exercises(tmp_path, report):
+    notebook = without_ids(typed_in(worked(**{FIRST: "right"})))
+    for cell in notebook["cells"]:
+        cell["metadata"].pop("tensortrail", None)
+    notebook["cells"] = [x for x in notebook["cells"] if THIRD not in cells.checked(x)]
+    assert rows(report(save(tmp_path, notebook), "--csv"))[0][FOURTH] == "not attempted"
+
+
+def test_a_damaged_lesson_is_unreadable_but_for_what_the_log_knows(work, report):
     check("00.last_column", lambda matrix: matrix[:, -1])
     save(work, b"{")
-    (row,) = rows(report(form))
+    (row,) = rows(report("--csv"))
     assert {row[id] for id in EXPECTED if id != "00.last_column"} == {"unreadable"}
     assert row["00.last_column"] == "solved"
     assert {word for id, word in row.items() if id.startswith("01.")} == {"not attempted"}
@@ -261,24 +364,25 @@ def test_a_damaged_file_of_another_name_may_be_any_lesson_that_is_missing(tmp_pa
     assert {word for id, word in row.items() if id.startswith("01.")} == {"unreadable"}
 
 
-@pytest.mark.parametrize(
-    ("files", "names"),
-    [
-        (["ana/00.ipynb", "bo/00.ipynb", "cy/notes.txt"], ["ana", "bo", "cy"]),
-        (["ana/.tensortrail.json"], ["ana"]),
-        (["ana/tensortrail/.tensortrail.json", "bo/.profile"], ["ana", "bo"]),
-        (["a/ana/.tensortrail.json", "a/bo/work/.tensortrail.json"], ["ana", "bo"]),
-        (["ana/.tensortrail.json", "bo/.tensortrail.json", "cy.ipynb"], ["ana", "bo", "cy.ipynb"]),
-        # One learner's folders:
-        (["00.ipynb", "monday/01.ipynb", "tuesday/02.ipynb"], ["class"]),
-        (["mine/00.ipynb", "tracks/sycl/01.ipynb"], ["class"]),
-        (["work/.tensortrail.json", "more/00.ipynb"], ["class"]),
-    ],
-)
-def test_a_folder_of_workspaces_gets_a_row_for_each(tmp_path, report, files, names):
-    for name in files:
-        save(tmp_path / "class", name=name)
-    assert [row["learner"] for row in rows(report(tmp_path / "class", "--csv"))] == names
+def test_each_folder_is_one_learner_and_one_with_several_workspaces_is_refused(tmp_path, report):
+    for name in ["ana/.tensortrail.json", "bo/work/.tensortrail.json", "cy/a/0.ipynb", "di.ipynb"]:
+        save(tmp_path, name=name)
+    said = report(*sorted(tmp_path.iterdir()), "--csv")
+    assert [row["learner"] for row in rows(said)] == ["ana", "bo", "cy", "di.ipynb"]
+    assert f"Name each, as in {tmp_path}/*" in report(tmp_path, status=1).err
+
+
+def test_the_documented_hand_in_has_the_lessons_the_log_and_edited_projects(tmp_path, report):
+    manual = (folders.notebooks().parent / "docs/teaching.md").read_text().splitlines()
+    pack, unpack = (next(x for x in manual if word in x) for word in ("tar czf", "tar xzf"))
+    assert cli.main(["start", str(work := tmp_path / "work"), "--no-lab"]) == 0
+    journal.note_verdict(work, FIRST, "right")
+    save(save(work, b"mine", "projects/heat/main.cpp"), b"large", "out/program")
+    subprocess.run(f"{pack} && {unpack}", shell=True, check=True, cwd=tmp_path)
+    (handed_in,) = (tmp_path / "class").iterdir()
+    assert (handed_in / "projects/heat/main.cpp").read_bytes() == b"mine"
+    assert rows(report(handed_in, "--csv"))[0][FIRST] == "solved"
+    assert not (handed_in / "out").exists()
 
 
 def test_the_solved_lessons_of_a_clone_that_was_handed_in_do_not_count(tmp_path, report):
@@ -317,7 +421,8 @@ def test_each_account_of_a_group_gets_a_row(work, report, monkeypatch):
         ("Bo", "not attempted"),
         ("ana", "solved"),
     ]
-    assert "Bo has no workspace yet" in said.err
+    assert [x["last active"][:2] for x in rows(said)] == ["ne", "20"]
+    assert report("--group").out.splitlines()[1].endswith("  never")
     assert "no group typo" in report("--group", "typo", status=1).err
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from jupyter_client import run_kernel
 
 from tensortrail import SetupError, cli, lessons
 from tensortrail.course import tracks
@@ -38,6 +39,22 @@ def test_a_kernel_is_added_only_if_the_track_can_run(tmp_path, monkeypatch, caps
     assert cli.main(["track", "sycl", "--prefix", str(tmp_path)]) == 0
     spec = json.loads((tmp_path / "share/jupyter/kernels/tensortrail-sycl/kernel.json").read_text())
     assert spec["argv"][0] == sys.executable and spec["env"]["TENSORTRAIL_TRACK"] == "sycl"
+
+
+@pytest.mark.long
+def test_a_tracks_kernel_starts_with_the_magics_and_without_torch(tmp_path, monkeypatch):
+    monkeypatch.setattr(tracks, "lacking", lambda track: [])
+    tracks.add_kernel("sycl", tmp_path)
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "share/jupyter"))
+    with run_kernel(kernel_name="tensortrail-sycl") as client:
+        shown = []
+        started = (
+            "import sys; assert get_ipython().find_cell_magic('cpp') and 'torch' not in sys.modules"
+        )
+        for code in [started, "%load_ext tensortrail"]:
+            reply = client.execute_interactive(code, output_hook=shown.append, timeout=300)
+            assert reply["content"]["status"] == "ok"
+    assert not [message for message in shown if message["msg_type"] == "stream"]
 
 
 def test_a_kernel_keeps_the_programs_that_the_launcher_added(tmp_path, monkeypatch):

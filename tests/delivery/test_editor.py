@@ -1,16 +1,14 @@
 """C++ cells under the fingers, in JupyterLab with the extension that the package installed."""
 
-import os
-import sys
+import re
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
-from rehearsal import free_port, serving
 
 ANSWERED = {"timeout": 120_000}
 CELLS = [
-    "%load_ext tensortrail",
+    "print(get_ipython().find_cell_magic('cpp').__name__, 'is loaded')",
     "%%cpp --in x\nint rows = 2;\nfor (auto size : x.sizes()) {\n  std::cout << size; // each\n}",
     "\n# a note\n%%cpp_module m\nint rows;",
     "%%cpp_header rows.h\nint rows;",
@@ -36,25 +34,13 @@ int columns;""".splitlines()
 
 
 @pytest.fixture
-def cells(page, tmp_path):
+def cells(page, lab, tmp_path):
     """The editors of a notebook that is open in JupyterLab."""
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "cells.ipynb")
-    settings = tmp_path / "CONFIG/lab/user-settings/@jupyterlab/completer-extension"
-    settings.mkdir(parents=True)
-    # JupyterLab waits one second for a completion, which would make this a timed test.
-    (settings / "manager.jupyterlab-settings").write_text('{"providerTimeout": 120000}')
-    port = free_port()
-    base = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", f"--port={port}"]
-    command += ["--IdentityProvider.token=test", "--LabApp.news_url=None"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    command += ["--LabApp.extension_manager=readonly", "--ServerApp.port_retries=0"]
-    folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "RUNTIME")}
-    env = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
-    with serving(command, f"{base}/api", tmp_path / "log", cwd=tmp_path, env=env | folders):
-        page.goto(f"{base}/lab/tree/cells.ipynb?token=test")
+    with lab() as (address, _):
+        nbformat.write(notebook, tmp_path / "work/cells.ipynb")
+        page.goto(re.sub(r"\w+\.ipynb", "cells.ipynb", address))
         expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle", **ANSWERED)
         yield page.locator(".jp-CodeCell .cm-content")
 
@@ -113,6 +99,7 @@ def test_cpp_cells_are_edited_as_cpp(page, cells):
     cells.first.click()
     cells.first.press("Shift+Enter")
     expect(page.locator(".jp-InputPrompt").first).to_contain_text("[1]", **ANSWERED)
+    expect(page.locator(".jp-OutputArea-output")).to_have_text("cpp is loaded")
     expect_comment(opened, "//")
     expect_comment(cells.first, "#")
 

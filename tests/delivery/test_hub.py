@@ -46,7 +46,6 @@ def test_both_run_a_cpp_lesson_and_build_nothing(hub, learners):
 
 def test_an_edited_cell_uses_the_shared_headers_and_the_capped_threads(hub, learners):
     for learner, name in zip(learners, LEARNERS, strict=True):
-        learner.run("%load_ext tensortrail")
         assert learner.run(f"%%cpp\nstd::cout << at::get_num_threads(); // {hub.homes}") == "1"
         assert learner.run("import torch; torch.get_num_threads()") == "1"
         built = {file.name for file in (hub.homes / name).glob(".cache/tensortrail/builds/*/*")}
@@ -94,6 +93,7 @@ def test_the_instructor_sees_every_enrolled_account(hub, learners):
     learners[1].run("from tensortrail import check; check('00.last_column', lambda m: m[:, -1])")
     rows = [line.split()[:2] for line in hub.command("progress").splitlines()[1:4]]
     assert rows == [["Learner2", "1"], ["absent", "0"], ["learner1", "0"]]
+    assert hub.command("progress").count("  never\n") == 1
     assert "\n1 of " in hub.command("progress", "Learner2")
 
 
@@ -106,6 +106,14 @@ def test_a_new_learner_gets_lesson_00_and_a_new_server_brings_corrections(hub, l
     learners[0] = rehearsal.Learner(hub.url, "learner1")
     assert learners[0].first_page.endswith("/index.ipynb")
     assert "My notes" in lesson.read_text() and "Storage and strides" in lesson.read_text()
+
+
+def test_an_open_session_starts_no_server_once_its_account_has_left_the_group(hub, learners):
+    learners[1].stop_the_server()
+    hub.enrol(["learner1", "absent"])
+    assert learners[1].session.get(f"{hub.url}/hub/spawn").status_code == 403
+    servers = psutil.Process(hub.process.pid).children(recursive=True)
+    assert LEARNERS["Learner2"] not in [server.uids().real for server in servers]
 
 
 def test_an_account_outside_the_group_is_told_so_only_with_its_password(hub):

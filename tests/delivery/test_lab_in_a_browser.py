@@ -1,13 +1,11 @@
 """./lab, as a learner meets it."""
 
 import json
-import os
 import re
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import expect
-from rehearsal import free_port, serving
 
 ROOT = Path(__file__).parents[2]
 ANSWERED = {"timeout": 120_000}
@@ -22,33 +20,17 @@ def answer(page, cell, code):
     page.keyboard.press("Shift+Enter")
 
 
-def run_once_the_kernel_is_there(page, cell):
-    """JupyterLab drops a run while a kernel starts, and may show "Idle" before that."""
-    cell.locator(".cm-content").click()
-    for _ in range(120):
-        page.keyboard.press("Control+Enter")
-        page.wait_for_timeout(1000)
-        if "[ ]" not in cell.locator(".jp-InputPrompt").inner_text():
-            return
-
-
-def test_a_lesson_runs_draws_and_gives_feedback(page, tmp_path):
-    port, log = free_port(), tmp_path / "log"
-    settings = tmp_path / "jupyter/lab/user-settings/@jupyterlab/notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
-    env = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
-    env |= {"JUPYTER_PORT": str(port), "JUPYTER_CONFIG_DIR": str(tmp_path / "jupyter")}
-    env |= {"JUPYTER_RUNTIME_DIR": str(tmp_path / "run"), "BROWSER": "true"}
-    env |= {"TENSORTRAIL_WORK": str(tmp_path / "work")}
-    base = f"http://127.0.0.1:{port}"
-
-    with serving([str(ROOT / "lab")], f"{base}/api", log, env=env) as lab:
-        listening = [c for c in psutil.Process(lab.pid).net_connections() if c.status == "LISTEN"]
+def test_a_lesson_runs_draws_and_gives_feedback(page, lab, tmp_path):
+    with lab([str(ROOT / "lab")]) as (address, server):
+        base, connections = (
+            address.partition("/lab/")[0],
+            psutil.Process(server.pid).net_connections(),
+        )
+        listening = [each for each in connections if each.status == "LISTEN"]
         assert {c.laddr.ip for c in listening} in ({"127.0.0.1"}, {"127.0.0.1", "::1"})
         assert page.request.get(f"{base}/api/contents").status == 403
 
-        page.goto(re.search(rf"{base}/\S*token=\w+", log.read_text())[0])
+        page.goto(address)
         expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle", **ANSWERED)
         page.click(".lm-MenuBar >> text=Run")
         page.click(".lm-Menu >> text=/^Run All Cells$/")
@@ -58,6 +40,14 @@ def test_a_lesson_runs_draws_and_gives_feedback(page, tmp_path):
         expect(outputs.filter(has_text="CompileError, as expected")).not_to_have_count(0)
         figure = page.locator(".jp-RenderedSVG img").first
         assert figure.evaluate("image => image.naturalWidth") > 100
+        expect(
+            page.locator(".jp-RenderedSVG img[alt^='The course, and the routes']")
+        ).to_have_count(1)
+        expect(
+            page.locator(".jp-OutputArea img:not([alt]), .jp-OutputArea img[alt='']")
+        ).to_have_count(0)
+        expect(page.locator(".jp-RenderedImage img")).not_to_have_count(0)
+        expect(outputs.filter(has_text="already loaded")).to_have_count(0)
 
         cell = page.locator(".jp-CodeCell", has_text="def last_column")
         answer(page, cell, "def last_column(matrix): return matrix[-1]")
@@ -67,7 +57,7 @@ def test_a_lesson_runs_draws_and_gives_feedback(page, tmp_path):
         answer(page, cell, "def last_column(matrix): return matrix[:, -1]")
         expect(verdict).to_contain_text(": right", **ANSWERED)
 
-        (connection,) = (tmp_path / "run").glob("kernel-*.json")
+        (connection,) = (tmp_path / "runtime").glob("kernel-*.json")
         sockets = Path(json.loads(connection.read_text())["ip"]).parent
         assert sockets.stat().st_mode & 0o777 == 0o700 and all(
             map(Path.is_socket, sockets.iterdir())
@@ -75,9 +65,16 @@ def test_a_lesson_runs_draws_and_gives_feedback(page, tmp_path):
 
         page.goto(f"{base}/lab/tree/index.ipynb")  # the lesson has not been saved
         front = page.locator(".jp-NotebookPanel:visible", has_text="show_progress")
-        expect(front).to_contain_text("You have solved 0", **ANSWERED)
-        run_once_the_kernel_is_there(page, front.locator(".jp-CodeCell").first)
         expect(front).to_contain_text("You have solved 1", **ANSWERED)
+        front.get_by_role("link", name="00.centre").click()
+        cell = page.locator(".jp-CodeCell:visible", has_text="torch::Tensor centre(")
+        expect(cell).to_be_in_viewport(**ANSWERED)
+
+        cell = page.locator(".jp-CodeCell", has_text="def last_column")
+        answer(page, cell, "def last_column(matrix): return matrix[0]")
+        expect(verdict).to_contain_text(": wrong", **ANSWERED)
+        page.locator(".lm-TabBar-tab", has_text="index").click()
+        expect(front).to_contain_text("You have solved 0", **ANSWERED)
         front.get_by_role("link", name="04 · Reshaping").click()
         expect(page.locator(".lm-TabBar-tab", has_text="04_reshaping")).to_be_visible(**ANSWERED)
     assert not sockets.exists()

@@ -38,6 +38,8 @@ def for_learner(lesson: Lesson) -> bytes:
     ids = cells.new_ids(notebook["cells"])
     for cell, id in zip(notebook["cells"], ids, strict=True):
         cell["id"] = id
+        if answers.TAG in cells.tags(cell):
+            cell["metadata"][lessons.METADATA] = id
     # With this, a cell that the learner has deleted is not taken for one that we have added.
     notebook["metadata"][lessons.METADATA] = {"edition": cells.digest(" ".join(ids))}
     return cells.serialised(notebook)

@@ -1,19 +1,19 @@
 """Which learners the folders on a command line stand for, and what each is called."""
 
+import contextlib
 import grp
 import os
 import pwd
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from .. import folders
 from ..errors import UsageError
-from .workspace import ON_A_HUB, PREVIOUS
+from .workspace import ON_A_HUB
 
 GROUP_VARIABLE, USUAL_GROUP = "TENSORTRAIL_GROUP", "tensortrail"
 
 _USUAL_NAMES = (ON_A_HUB, "work")
-_PARTS_OF_A_WORKSPACE = ("tracks", "projects", "out", PREVIOUS)
 
 
 def enrolled(group_name: str) -> list[pwd.struct_passwd]:
@@ -26,10 +26,8 @@ def enrolled(group_name: str) -> list[pwd.struct_passwd]:
         ) from None
     accounts = {each.pw_name: each for each in pwd.getpwall() if each.pw_gid == group.gr_gid}
     for name in group.gr_mem:
-        try:
+        with contextlib.suppress(KeyError):  # a deleted account
             accounts[name] = pwd.getpwnam(name)
-        except KeyError:  # a deleted account
-            continue
     return [accounts[name] for name in sorted(accounts)]
 
 
@@ -38,47 +36,14 @@ def of_group(group_name: str) -> dict[str, Path]:
 
 
 def in_folders(given: Sequence[Path]) -> dict[str, Path]:
-    if missing := [path for path in given if not os.path.lexists(path)]:
-        raise UsageError(f"There is no folder {missing[0]}, or you may not open it.")
-    found = [each for path in given for each in _split(path, alone=len(given) == 1)]
-    distinct = list({os.path.abspath(path): path for path in found}.values())
+    """Each folder or notebook is one learner's."""
+    for path in given:
+        if not os.path.lexists(path):
+            raise UsageError(f"There is no folder {path}, or you may not open it.")
+        if not folders.is_workspace(path) and len(list(path.rglob(folders.MANIFEST))) > 1:
+            raise UsageError(f"{path} holds several workspaces. Name each, as in {path / '*'}")
+    distinct = list({os.path.abspath(path): path for path in given}.values())
     return dict(zip(_names(distinct), distinct, strict=True))
-
-
-def _split(folder: Path, alone: bool) -> list[Path]:
-    """A folder is one learner's, unless it holds several workspaces or looks like a class."""
-    if folders.is_workspace(folder):
-        return [folder]
-    _, names, files = next(os.walk(folder), ("", [], []))
-    loose = [folder / name for name in sorted(files) if is_notebook(name)]
-    inside = {folder / name: list(_workspaces(folder / name)) for name in _visible(names)}
-    nested = [each for found in inside.values() for each in found]
-    if len(nested) < 2:
-        own = any(each.parent == folder and each.name in _USUAL_NAMES for each in nested)
-        if own or loose or not alone:
-            return [folder]
-        if not nested and sum(map(_has_notebooks, inside)) < 2:
-            return [folder]
-    return [each for child, found in inside.items() for each in found or [child]] + loose
-
-
-def is_notebook(name: str) -> bool:
-    return not name.startswith(".") and name.lower().endswith(".ipynb")
-
-
-def _visible(names: Sequence[str]) -> list[str]:
-    return sorted(name for name in names if name[0] != "." and name not in _PARTS_OF_A_WORKSPACE)
-
-
-def _workspaces(folder: Path) -> Iterator[Path]:
-    for top, names, files in os.walk(folder):
-        names[:] = [] if folders.MANIFEST in files else _visible(names)
-        if folders.MANIFEST in files:
-            yield Path(top)
-
-
-def _has_notebooks(folder: Path) -> bool:
-    return any(is_notebook(name) for _, _, files in os.walk(folder) for name in files)
 
 
 def _names(workspaces: Sequence[Path]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .. import lessons
@@ -9,24 +10,6 @@ from ..exercises import answers
 from . import cells
 from .cells import KEPT, Cell, Origin
 
-_BOTH_CHANGED = (
-    "> **You and the course both changed this cell.** Your version is just below, and the "
-    "course's new one follows it. Delete the one that you do not want, and this note."
-)
-_CELL_GONE = (
-    "> **You had edited the cell below, and the course has since rewritten or removed it.** "
-    "Your version stays here. The lesson no longer needs it."
-)
-_NEW_BLANK = (
-    "> **The course has updated this exercise.** The cell above is its new starting point, and "
-    "your answer is below. Yours runs last, so it is the one that is checked. Compare the two, "
-    "carry over what has changed, and check again."
-)
-_RETIRED = (
-    "## Your answers to earlier exercises\n\n"
-    "An update took these exercises out of the lesson. Your answers still count, and `check`, "
-    "`hint` and `solution` still know them."
-)
 _RETIRED_ID = f"{KEPT}exercises"
 _ALIKE = 0.4  # the share of words at which a new cell is taken for a rewriting of an old one
 
@@ -56,9 +39,9 @@ class _Weave:
         self.checks = {id: x for x in self.slots.values() for id in cells.checked(x.cell)}
         self.answers = {
             cells.short_name(exercise): [self.slots[ours[index]["id"]] for index in places]
-            for exercise, places in cells.answer_cells(ours)
+            for exercise, places in cells.answer_cells(ours).items()
         }
-        origins = cells.origins(theirs, list(self.slots), place)
+        origins = cells.origins(theirs, ours, place)
         had = {origin.id for origin in origins if origin}
         self.new = [slot for id, slot in self.slots.items() if id not in had]
         self.top: list[Cell] = []
@@ -93,30 +76,34 @@ class _Weave:
             name = origin.exercise or cells.short_name(next(iter(cells.checked(cell)), ""))
             if name and name not in self.answers:
                 members.setdefault(name, question).append(index)
-                if _is_edited(cell, origin) or _has_verdict(cell):
+                if _is_edited(cell, origin) or cells.verdicts(cell):
                     tried.add(name)
             question = [index] if cell["cell_type"] == "markdown" else []
         return {index for name in tried for index in members[name]}
 
     def _place_course_cell(self, cell: Cell, origin: Origin) -> None:
         slot = self.slots.get(origin.id) or self._successor(cell, origin)
+        is_edited = _is_edited(cell, origin)
+        halves = self._take_halves(cell) if slot and origin.exercise and is_edited else []
         if slot:
             self._keep_added_below_a_returning_blank(slot)
         if slot and (origin.id in self.slots or self._is_our_own_change(cell, slot)):
             tags = sorted({*cells.tags(cell), *cells.tags(slot.cell)})
-            metadata = cell["metadata"] | ({"tags": tags} if tags else {})
+            metadata = slot.cell["metadata"] | cell["metadata"] | ({"tags": tags} if tags else {})
+            slot.before += halves
             slot.cell, self.here = cell | {"id": slot.cell["id"], "metadata": metadata}, slot.after
             self.new = [each for each in self.new if each is not slot]
             return
-        if _is_edited(cell, origin):
+        if is_edited:
             self.conflicts += 1
             if not slot:
-                self.here += [_note(_CELL_GONE), _kept(cell)]
+                self.here += [_note("cell-gone"), _kept(cell)]
             elif origin.exercise:
-                slot.after += [_note(_NEW_BLANK), _kept(cell)]
+                news = "unknown-blank" if origin.digest == cells.UNKNOWN else "new-blank"
+                slot.after += [_note(news), *map(_kept, halves), _kept(cell)]
             else:  # ours runs last, so that the cells below get what they expect
-                slot.before += [_note(_BOTH_CHANGED), _kept(cell)]
-        elif slot and slot in self.new and cells.checked(cell) and _has_verdict(cell):
+                slot.before += [_note("both-changed"), _kept(cell)]
+        elif slot and slot in self.new and cells.checked(cell) and cells.verdicts(cell):
             slot.cell |= {key: cell.get(key) for key in ("outputs", "execution_count")}
         if slot := slot or self._next_if_new(cell["cell_type"]):
             self.here = slot.after
@@ -131,8 +118,20 @@ class _Weave:
         slots = [None, *self.slots.values()]
         above = slots[slots.index(slot) - 1]
         if above and above in self.new and answers.TAG in cells.tags(above.cell):
-            moved = [self.tail.pop() for _ in range(self.added)]
-            above.after += reversed(moved)
+            above.after += self._take_added(self.added)
+
+    def _take_halves(self, answer: Cell) -> list[Cell]:
+        """The cells just above it, from the first that was split off it and so has its metadata."""
+        marks = (None, answer["metadata"].get(lessons.METADATA))
+        for count in range(self.added, 0, -1):
+            half = self.tail[-count]
+            if answers.TAG in cells.tags(half) and half["metadata"].get(lessons.METADATA) in marks:
+                return self._take_added(count)
+        return []
+
+    def _take_added(self, count: int) -> list[Cell]:
+        self.added -= count
+        return [self.tail.pop() for _ in range(count)][::-1]
 
     def _next_if_new(self, cell_type: str) -> _Slot | None:
         """A new cell in the very place of an old one stands for it, however unlike they are."""
@@ -160,7 +159,7 @@ class _Weave:
 
     def result(self) -> list[Cell]:
         if self.retired and cells.saved_id(self.retired[0]) != _RETIRED_ID:
-            self.retired.insert(0, _note(_RETIRED) | {"id": _RETIRED_ID})
+            self.retired.insert(0, _note("retired") | {"id": _RETIRED_ID})
         taken = set(self.slots)
 
         def named(own: list[Cell]) -> list[Cell]:
@@ -176,15 +175,12 @@ def _is_edited(cell: Cell, origin: Origin) -> bool:
     return cells.digest(cells.text(cell)) != origin.digest
 
 
-def _has_verdict(cell: Cell) -> bool:
-    return any(status != "not attempted" for _, status in cells.verdicts(cell))
-
-
 def _words(cell: Cell) -> set[str]:
     return set(re.findall(r"\w+", cells.text(cell)))
 
 
-def _note(text: str) -> Cell:
+def _note(name: str) -> Cell:
+    text = (Path(__file__).with_name("notes") / f"{name}.md").read_text("utf-8").strip()
     return {"cell_type": "markdown", "id": f"{KEPT}note", "metadata": {}, "source": [text]}
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +10,16 @@ from .. import folders, journal, lessons
 from ..errors import UsageError
 from ..exercises import answers
 from . import cells, saved_files
-from .cells import Cell, Origin
+from .cells import Cell, Origin, lesson_of
 from .workspace import PREVIOUS
 
 SOLVED, WRONG, STARTED = "solved", "wrong", "started"
 NOT_ATTEMPTED, UNREADABLE = "not attempted", "unreadable"
 
-_OF_VERDICT = {"right": SOLVED, "wrong": WRONG, "not attempted": NOT_ATTEMPTED}
-_RANK = [NOT_ATTEMPTED, STARTED, WRONG, SOLVED].index
+_OF_VERDICT = {"right": SOLVED, "wrong": WRONG}
+# Each kind of record outranks those before it. Only the log has verdicts in the order that they
+# came: an output may be saved, or its notebook copied, long after it has ceased to be true.
+_LISTED, _TYPED, _IN_OLD_COPY, _SAVED, _LOGGED = range(5)
 
 
 @dataclass
@@ -29,25 +30,12 @@ class Learner:
     copies: tuple[Path, Path] | None = None  # two notebooks that have the same exercise
     unread_lessons: set[str] = field(default_factory=set)
     updates: dict[str, str] = field(default_factory=dict)  # as in the journal
+    last_active: float = 0  # when the newest of their files was written
     remarks: list[str] = field(default_factory=list)  # for whoever asked
 
     def status(self, exercise: str) -> str:
-        status = self.statuses.get(exercise, NOT_ATTEMPTED)
-        unknown = status == NOT_ATTEMPTED and lesson_of(exercise) in self.unread_lessons
-        return UNREADABLE if unknown else status
-
-    def has_tried(self, exercise: str) -> bool:
-        return self.statuses.get(exercise, NOT_ATTEMPTED) != NOT_ATTEMPTED
-
-    def count(self, exercise: str, status: str) -> bool:
-        """Of two copies of a lesson, or two records of an exercise, the better one counts."""
-        if better := _RANK(status) > _RANK(self.statuses.get(exercise, NOT_ATTEMPTED)):
-            self.statuses[exercise] = status
-        return better
-
-
-def lesson_of(exercise: str) -> str:
-    return exercise.partition(".")[0]
+        unread = lesson_of(exercise) in self.unread_lessons
+        return self.statuses.get(exercise, UNREADABLE if unread else NOT_ATTEMPTED)
 
 
 def every_id() -> list[str]:
@@ -60,80 +48,70 @@ def exercises(learners: Sequence[Learner] = ()) -> list[str]:
     current = list(_blanks())
     order = list(map(lesson_of, current))
     known = (id for id in every_id() if lesson_of(id) in order)  # a fork may have cut a lesson
-    tried = [id for id in known if any(learner.has_tried(id) for learner in learners)]
+    tried = [id for id in known if any(id in learner.statuses for learner in learners)]
     return sorted(dict.fromkeys(current + tried), key=lambda id: order.index(lesson_of(id)))
 
 
 def read(name: str, workspace: Path) -> Learner:
-    learner = Learner(name)
-    if not os.path.lexists(workspace):
-        learner.remarks.append(f"{name} has no workspace yet, or you may not open it.")
-        return learner
-    logged: dict[str, str] = {}
-    earlier, unread = [], []
+    learner, records, unread = Learner(name), [], []
     for saved in saved_files.read(workspace):
-        if PREVIOUS in saved.path.relative_to(workspace).parts[:-1]:
-            earlier += _solved_in(saved)
-        elif saved.path.name == journal.NAME and not saved.failure:
-            log = journal.parse(saved.content)
-            logged |= log.verdicts
-            learner.updates |= log.updates
-        elif failure := saved.failure or _count_notebook(learner, saved):
-            learner.remarks.append(failure)
-            unread.append(saved.path)
-    # An old copy speaks only for what was checked before there was a log.
-    for exercise, verdict in (dict.fromkeys(earlier, "right") | logged).items():
-        learner.count(exercise, _OF_VERDICT[verdict])
+        is_old = PREVIOUS in saved.path.relative_to(workspace).parts[:-1]
+        learner.last_active = max(learner.last_active, saved.time)
+        try:
+            for kind, exercise, status in _findings(learner, saved):
+                if not is_old or status == SOLVED:
+                    rank = _IN_OLD_COPY if is_old else kind, saved.time
+                    records.append((rank, exercise, status, saved.path))
+        except UsageError as error:
+            if not is_old:  # a damaged lesson is a reason to reset, and not news afterwards
+                learner.remarks.append(str(error))
+                unread.append(saved.path)
+    for (kind, _), exercise, status, path in sorted(records, key=lambda record: record[0]):
+        if kind != _LISTED:
+            learner.statuses[exercise] = status
+        if kind not in (_IN_OLD_COPY, _LOGGED):
+            if (other := learner.places.get(exercise, path)) != path:
+                learner.copies = other, path
+            learner.places[exercise] = path
     learner.unread_lessons = set(_lessons_in(unread, learner))
-    if not learner.places and not learner.remarks:
+    if not learner.places and not learner.remarks and workspace.exists():
         learner.remarks.append(f"{workspace} has no lesson of the course in it.")
     return learner
 
 
-def _count_notebook(learner: Learner, saved: saved_files.Saved) -> str:
-    try:
-        notebook = cells.parse(saved.content, saved.path)
-    except UsageError as error:
-        return str(error)
-    for exercise, status in _findings(notebook["cells"]):
-        if (first := learner.places.setdefault(exercise, saved.path)) != saved.path:
-            learner.copies = first, saved.path
-        if learner.count(exercise, status):
-            learner.places[exercise] = saved.path
-    return ""
-
-
-def _solved_in(saved: saved_files.Saved) -> list[str]:
-    try:
-        found = map(cells.verdicts, cells.parse(saved.content, saved.path)["cells"])
-    except UsageError:  # a damaged lesson is a reason to reset, and not news afterwards
-        return []
-    return [exercise for each in found for exercise, verdict in each if verdict == "right"]
-
-
-def _findings(notebook: Sequence[Cell]) -> Iterator[tuple[str, str]]:
+def _findings(learner: Learner, saved: saved_files.Saved) -> Iterator[tuple[int, str, str]]:
+    """Each record in the file: its kind, its exercise, and the status that it gives."""
+    if saved.failure:
+        raise UsageError(saved.failure)
+    if saved.path.name == journal.NAME:
+        verdicts, updates = journal.parse(saved.content)
+        learner.updates |= updates
+        yield from ((_LOGGED, id, _OF_VERDICT[verdict]) for id, verdict in verdicts.items())
+        return
+    notebook = cells.parse(saved.content, saved.path)["cells"]
     for cell in notebook:
-        yield from ((exercise, NOT_ATTEMPTED) for exercise in cells.checked(cell))
-        yield from ((exercise, _OF_VERDICT[verdict]) for exercise, verdict in cells.verdicts(cell))
-    for exercise, places in cells.answer_cells(notebook):
-        if any(_is_typed_in(notebook[index], exercise) for index in places):
-            yield exercise, STARTED
+        yield from ((_LISTED, id, NOT_ATTEMPTED) for id in cells.checked(cell))
+        yield from ((_SAVED, id, _OF_VERDICT[verdict]) for id, verdict in cells.verdicts(cell))
+    for exercise, places in cells.answer_cells(notebook).items():
+        own = places[-len(_blanks().get(exercise, [])) :]  # any more may be another's, unchecked
+        is_typed = any(_is_typed_in(notebook[index], exercise) for index in own)
+        yield (_TYPED, exercise, STARTED) if is_typed else (_LISTED, exercise, NOT_ATTEMPTED)
 
 
 def _is_typed_in(answer: Cell, exercise: str) -> bool:
-    source, origin = cells.text(answer), Origin.of(cells.saved_id(answer))
+    source, origin = cells.text(answer), cells.own_origin(answer)
     blanks = {origin.digest} if origin else {*_blanks().get(exercise, ()), *_released_blanks()}
     return bool(source.strip()) and cells.digest(source) not in blanks
 
 
 @functools.cache
-def _blanks() -> dict[str, set[str]]:
+def _blanks() -> dict[str, list[str]]:
     """Each of today's exercises, with the digests of its answer cells as they are handed out."""
     found = {}
     for path in folders.lessons():
         solved = json.loads(path.read_bytes())["cells"]
-        for exercise, places in cells.answer_cells(solved):
-            found[exercise] = {cells.digest(answers.blanked(cells.text(solved[i]))) for i in places}
+        for exercise, places in cells.answer_cells(solved).items():
+            found[exercise] = [cells.digest(answers.blanked(cells.text(solved[i]))) for i in places]
     return found
 
 

@@ -1,8 +1,10 @@
 """Re-execute a solved lesson, and store it so that an unchanged lesson gives an empty diff."""
 
 import hashlib
+import itertools
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import nbclient
@@ -13,7 +15,7 @@ from .. import folders, handout
 from ..cpp import dots
 from ..errors import TensorTrailError, UsageError
 from ..lessons import METADATA, Lesson, cell_metadata
-from . import tracks
+from . import cells, tracks
 from .sockets import PrivateKernel
 
 UNCOMPARED = "nbval-ignore-output"
@@ -47,11 +49,10 @@ def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
     # Timings differ on every run, so they are replaced only when the code has changed.
     keep_timings = ours.get("code") == code_digest(notebook) and not new_timings
     results = (cell for cell in ran.cells if cell.cell_type == "code")
-    ids: set[str] = set()
-    for cell in notebook.cells:
+    ids = [hashlib.sha256(cell.source.encode()).hexdigest()[:8] for cell in notebook.cells]
+    for cell, id in zip(notebook.cells, cells.distinct(ids), strict=True):
         tags = cell.metadata.get("tags", [])
-        cell.metadata = cell_metadata(tags)
-        cell.id = _stable_id(cell, ids)
+        cell.id, cell.metadata = id, cell_metadata(tags)
         if cell.cell_type == "code":
             result = next(results)
             cell.execution_count = result.execution_count
@@ -75,31 +76,17 @@ def code_digest(notebook: Any) -> str:
     return hashlib.sha256(code.encode()).hexdigest()[:16]
 
 
-def _stable_id(cell: Any, taken: set[str]) -> str:
-    name = hashlib.sha256(cell.source.encode()).hexdigest()[:8]
-    while name in taken:
-        name += "x"
-    taken.add(name)
-    return name
-
-
 def as_stored(outputs: list[Any]) -> list[Any]:
     """A cell's outputs, without what depends on timing or on the cache."""
-    merged = _merge_streams(outputs)
-    for stream in (output for output in merged if output.output_type == "stream"):
-        stream.text = dots.LINES.sub("", stream.text)
-    return [output for output in merged if output.get("text") != ""]
+    stored: list[Any] = []
+    for is_stream, group in itertools.groupby(outputs, lambda x: x.output_type == "stream"):
+        run = list(group)
+        stored += _whole_streams(run) if is_stream else run
+    return stored
 
 
-def _merge_streams(outputs: list[Any]) -> list[Any]:
+def _whole_streams(pieces: list[Any]) -> Iterator[Any]:
     """Where a stream is cut into messages, and how two streams interleave, depends on timing."""
-    merged: list[Any] = []
-    run: dict[str, Any] = {}
-    for output in [*outputs, None]:
-        if output is not None and output.output_type == "stream":
-            if run.setdefault(output.name, output) is not output:
-                run[output.name].text += output.text
-        else:
-            merged += [run[name] for name in sorted(run)] + [output] * (output is not None)
-            run = {}
-    return merged
+    for name in ("stderr", "stdout"):
+        if text := dots.LINES.sub("", "".join(x.text for x in pieces if x.name == name)):
+            yield nbformat.v4.new_output("stream", name=name, text=text)

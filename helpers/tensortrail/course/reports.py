@@ -3,10 +3,14 @@
 import collections
 import csv
 import io
-from collections.abc import Mapping, Sequence
+import itertools
+import time
+from collections.abc import Callable, Sequence
 
-from .progress import NOT_ATTEMPTED, SOLVED, STARTED, UNREADABLE, WRONG, Learner, lesson_of
-from .progress import exercises as current_exercises
+from .. import lessons
+from . import progress
+from .cells import lesson_of
+from .progress import NOT_ATTEMPTED, SOLVED, STARTED, UNREADABLE, WRONG, Learner
 
 _MARKS = {SOLVED: "#", WRONG: "x", STARTED: "o", NOT_ATTEMPTED: ".", UNREADABLE: "?"}
 _KEY = "   ".join(f"{mark} {status}" for status, mark in _MARKS.items())
@@ -19,20 +23,22 @@ def for_learner(learner: Learner, exercises: Sequence[str]) -> str:
         note = f"wrong: {', '.join(wrong)}" if wrong else ""
         lines.append(f"{lesson:11} {_marks(learner, members):7} {note}".rstrip())
     summary = f"{solved(learner, exercises)} of {len(exercises)} solved.   {_KEY}"
-    return "\n".join([*lines, "", summary, _next_step(learner)])
+    places = {id: f"{id}, in {printable(str(path))}" for id, path in learner.places.items()}
+    return "\n".join([*lines, "", summary, *next_steps(learner, lambda id: places.get(id, id))])
 
 
 def for_class(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     """A row for each learner, and a mark for each exercise of the lessons that anyone has begun."""
-    lessons = {
+    begun = {
         lesson: members
         for lesson, members in by_lesson(exercises).items()
-        if any(learner.has_tried(each) for learner in learners for each in members)
+        if any(each in learner.statuses for learner in learners for each in members)
     }
-    rows = [["learner", "solved", *lessons]]
+    rows = [["learner", "solved", *begun, "last active"]]
     for learner in learners:
-        marks = [_marks(learner, members) for members in lessons.values()]
-        rows.append([printable(learner.name), str(solved(learner, exercises)), *marks])
+        marks = [_marks(learner, members) for members in begun.values()]
+        total = str(solved(learner, exercises))
+        rows.append([printable(learner.name), total, *marks, _last_active(learner)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", _KEY]
@@ -45,17 +51,23 @@ def for_class(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def as_csv(learners: Sequence[Learner], exercises: Sequence[str], words: Mapping[str, str]) -> str:
-    """`words` has what to write in place of a status."""
+def as_csv(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["learner", *exercises])
+    writer.writerow(["learner", *exercises, "last active"])
     for learner in learners:
-        name = printable(learner.name)
-        statuses = [words.get(status, status) for status in map(learner.status, exercises)]
+        name, statuses = printable(learner.name), map(learner.status, exercises)
         # A spreadsheet runs =SUM(…), and turns 007 or 3-4 into a number or a date.
-        writer.writerow([name if name[0].isalpha() else f"'{name}", *statuses])
+        writer.writerow(
+            [name if name[0].isalpha() else f"'{name}", *statuses, _last_active(learner)]
+        )
     return text.getvalue()
+
+
+def _last_active(learner: Learner) -> str:
+    if not learner.last_active:
+        return "unknown" if learner.remarks else "never"
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(learner.last_active))
 
 
 def printable(text: str) -> str:
@@ -67,17 +79,27 @@ def solved(learner: Learner, exercises: Sequence[str]) -> int:
     return sum(learner.status(each) == SOLVED for each in exercises)
 
 
-def next_exercise(learner: Learner) -> str | None:
-    """Finish what is begun, else go on from the furthest lesson reached: routes skip lessons."""
-    current = current_exercises()
-    reached = [x for x in current_exercises([learner]) if learner.status(x) == SOLVED]
-    start = list(map(lesson_of, current)).index(lesson_of(reached[-1])) if reached else 0
-    waiting = [x for status in (WRONG, STARTED) for x in current if learner.status(x) == status]
-    waiting += [each for each in [*current[start:], *current] if learner.status(each) != SOLVED]
-    return next(iter(waiting), None)
+def next_steps(learner: Learner, link: Callable[[str], str]) -> list[str]:
+    """Finish what is begun, else go on along the routes that are most like what they solved."""
+    course = progress.exercises()
+    done = {each for each in course if learner.status(each) == SOLVED}
+    begun = [x for status in (WRONG, STARTED) for x in course if learner.status(x) == status]
+    onwards: dict[int, dict[str, str]] = {}
+    for name, route in [("", course), *lessons.routes(course)]:
+        reached = max((at + 1 for at, each in enumerate(route) if each in done), default=0)
+        if reached < len(route) and not begun:
+            misfit = len(done.symmetric_difference(route[:reached]))
+            onwards.setdefault(misfit, {}).setdefault(route[reached], name)
+    left = begun or [each for each in course if each not in done]
+    steps = onwards[min(onwards)] if onwards else dict.fromkeys(left[:1], "")
+    return [
+        f"Next{f', for “{name}”' if name and len(steps) > 1 else ''}: {link(id)}. "
+        f"{_advice(learner, id)}".rstrip()
+        for id, name in steps.items()
+    ] or ["Every exercise is solved."]
 
 
-def advice(learner: Learner, exercise: str) -> str:
+def _advice(learner: Learner, exercise: str) -> str:
     if learner.status(exercise) == UNREADABLE:
         return f"Its lesson cannot be read: `tensortrail reset {lesson_of(exercise)}` restores it."
     if exercise not in learner.places:
@@ -87,19 +109,9 @@ def advice(learner: Learner, exercise: str) -> str:
     return f'For help, run hint("{exercise}").' if learner.status(exercise) == WRONG else ""
 
 
-def _next_step(learner: Learner) -> str:
-    if not (exercise := next_exercise(learner)):
-        return "Every exercise is solved."
-    place = f", in {printable(str(learner.places[exercise]))}" if exercise in learner.places else ""
-    return f"Next: {exercise}{place}. {advice(learner, exercise)}".rstrip()
-
-
 def _marks(learner: Learner, exercises: Sequence[str]) -> str:
     return "".join(_MARKS[learner.status(each)] for each in exercises)
 
 
 def by_lesson(exercises: Sequence[str]) -> dict[str, list[str]]:
-    lessons = collections.defaultdict(list)
-    for each in exercises:
-        lessons[lesson_of(each)].append(each)
-    return lessons
+    return {lesson: list(members) for lesson, members in itertools.groupby(exercises, lesson_of)}

@@ -1,32 +1,34 @@
 """Read a workspace's notebooks and log, perhaps as root, and nothing that is outside it."""
 
 import os
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import journal
-from .cells import LARGEST_NOTEBOOK
-from .learners import is_notebook
+from .. import handout, journal
+from ..errors import UsageError
 
 
 @dataclass(frozen=True)
 class Saved:
     path: Path
     content: bytes = b""
+    time: float = 0  # when it was last written
     failure: str = ""  # why it was not read
 
 
 def read(workspace: Path) -> Iterator[Saved]:
     """Each file is opened through its folder's descriptor, so a link made meanwhile cannot win."""
     try:
+        workspace.lstat()  # tells one that is not there from one that we may not open
         if link := _foreign_link(workspace.absolute()):
             yield Saved(workspace, failure=f"{link} is a link to another's files, so is not read.")
         elif workspace.is_file():
             yield _open(workspace, str(workspace.resolve()), None)
         else:
             yield from _walk(workspace)
+    except FileNotFoundError:
+        return
     except OSError as error:
         yield _failed(workspace, error)
 
@@ -45,7 +47,7 @@ def _walk(workspace: Path) -> Iterator[Saved]:
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "out")
         if Path(top, "helpers/tensortrail").is_dir() and "notebooks" in folders:
             folders.remove("notebooks")  # a whole clone was handed in, and those are solved
-        for name in sorted(x for x in names if is_notebook(x) or x == journal.NAME):
+        for name in sorted(x for x in names if _is_notebook(x) or x == journal.NAME):
             path = workspace / Path(top, name).relative_to(root)
             if not path.is_symlink():
                 yield _open(path, name, descriptor)
@@ -56,13 +58,16 @@ def _walk(workspace: Path) -> Iterator[Saved]:
             yield _failed(workspace / error.filename, error)
 
 
+def _is_notebook(name: str) -> bool:
+    return not name.startswith(".") and name.lower().endswith(".ipynb")
+
+
 def _open(path: Path, name: str, folder: int | None) -> Saved:
-    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a pipe would never answer
     try:
-        with open(os.open(name, flags, dir_fd=folder), "rb") as file:
-            if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
-                return Saved(path, failure=f"{path} is not a file, so is not read.")
-            return Saved(path, file.read(min(status.st_size, LARGEST_NOTEBOOK + 1)))
+        opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        return Saved(path, time=os.fstat(opened).st_mtime, content=handout.read_whole(path, opened))
+    except UsageError as error:
+        return Saved(path, failure=str(error))
     except OSError as error:
         return _failed(path, error)
 

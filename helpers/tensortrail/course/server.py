@@ -1,26 +1,37 @@
-"""JupyterLab, as `start` and the hub run it."""
+"""JupyterLab, as `start` and the hub run it. Its settings, in jupyter/, name these classes."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
 
-from . import workspace
+from .. import folders
+from . import front_page, tracks, workspace
 from .sockets import PrivateKernel
 
-
-class PrivateServerKernel(PrivateKernel, ServerKernelManager):
-    pass
+SETTINGS = Path(__file__).with_name("jupyter")
 
 
-def arguments() -> list[str]:
-    return [
-        f"--MappingKernelManager.kernel_manager_class={__name__}.{PrivateServerKernel.__name__}",
-        # Left to itself, a server with no terminal starts login shells, which reset the PATH.
-        "--ServerApp.terminado_settings=shell_command=/bin/sh -c 'exec \"${SHELL:-/bin/sh}\"'",
-    ]
+class CourseKernel(PrivateKernel, ServerKernelManager):
+    def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+        command = super().format_kernel_cmd(extra_arguments)
+        if "ipykernel_launcher" in command and tracks.WITH_MAGICS not in command:
+            command.append(tracks.WITH_MAGICS)
+        return command
+
+
+class CourseFiles(AsyncLargeFileManager):
+    async def get(self, path: str, *more: Any, **named: Any) -> Any:
+        """The front page is up to date whenever it is read."""
+        model, file = await super().get(path, *more, **named), Path(self.root_dir, path.strip("/"))
+        is_front_page = file.name == front_page.NAME and folders.is_workspace(file.parent)
+        if is_front_page and model["type"] == "notebook" and model["content"]:
+            await asyncio.to_thread(front_page.bring_up_to_date, model["content"], file.parent)
+        return model
 
 
 def open_lab(folder: Path, page: str) -> NoReturn:
@@ -28,10 +39,14 @@ def open_lab(folder: Path, page: str) -> NoReturn:
     lab += ["--ServerApp.log_level=ERROR", "--LabApp.log_level=ERROR"]  # the address still shows
     if os.geteuid() == 0:  # as in most containers
         lab.append("--allow-root")
-    programs, path = str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)
-    if programs not in path.split(os.pathsep):  # a venv that was not activated
-        os.environ["PATH"] = f"{programs}{os.pathsep}{path}"
+    _put_first("PATH", Path(sys.executable).parent)  # a venv may not have been activated
+    _put_first("JUPYTER_CONFIG_PATH", SETTINGS)
     os.environ[workspace.VARIABLE] = str(folder)
     os.chdir(folder)
     sys.stdout.flush()
-    os.execv(sys.executable, [*lab, *arguments(), f"--ServerApp.root_dir={folder}"])
+    os.execv(sys.executable, [*lab, f"--ServerApp.root_dir={folder}"])
+
+
+def _put_first(variable: str, folder: Path) -> None:
+    if str(folder) not in (places := os.environ.get(variable, "").split(os.pathsep)):
+        os.environ[variable] = os.pathsep.join(filter(None, [str(folder), *places]))

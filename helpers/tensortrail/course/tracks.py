@@ -9,6 +9,8 @@ from pathlib import Path
 from .. import folders, lessons
 from ..errors import SetupError, UsageError
 
+WITH_MAGICS = "--ext=tensortrail.course.startup"  # an option of ipykernel
+
 _MORE_PROGRAMS = "TENSORTRAIL_PROGRAMS"  # a folder that the launcher adds to this track's PATH
 
 
@@ -47,7 +49,7 @@ def add_kernel(track: str, prefix: Path) -> None:
         raise SetupError(f"The {track} track cannot run here: it lacks {'; '.join(missing)}.")
     spec = kernelspec(track)
     folder = prefix / "share" / "jupyter" / "kernels" / spec.pop("name")
-    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", WITH_MAGICS]
     places = [str(Path(sys.executable).parent), os.environ.get(_MORE_PROGRAMS)]
     programs = os.pathsep.join(filter(None, places)).replace("$", "$$")
     variables = {lessons.TRACK_VARIABLE: track, "PATH": f"{programs}{os.pathsep}${{PATH}}"}

@@ -1,5 +1,6 @@
 """A learner's folder of lessons. docs/workspace.md defines the format, which is a promise."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -20,26 +21,16 @@ OURS_BESIDE = ".new"
 
 
 @dataclass
-class Update:
+class Update(handout.Changes):
     """What became of each file, by its path in the workspace."""
 
-    written: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)  # it has work of the learner's in it
     news: dict[str, str] = field(default_factory=dict)  # a sentence on each that we have changed
     failures: list[str] = field(default_factory=list)
 
 
-def chosen() -> Path | None:
-    """The workspace that we are in, or else the one that the environment names."""
-    named = os.environ.get(VARIABLE)
-    return folders.workspace_here() or (Path(named).expanduser() if named else None)
-
-
 def find() -> Path:
     """The workspace meant by a command that names none."""
-    others = (folders.notebooks().parent / "work", Path.home() / ON_A_HUB)
-    elsewhere = [] if Path("work").exists() else list(filter(folders.is_workspace, others))
-    return chosen() or next(iter(elsewhere), Path("work"))
+    return folders.workspace_here() or Path(os.environ.get(VARIABLE) or "work").expanduser()
 
 
 def hand_out(folder: Path) -> Update:
@@ -78,6 +69,19 @@ def reset(folder: Path, lesson: Lesson) -> list[Path]:
     return copies
 
 
+def rewrite(path: Path, old: bytes, new: bytes) -> None:
+    """Replace a notebook. If Jupyter trusted the old one, it will show the figures of the new."""
+    from nbformat import sign, v4  # it takes a second to import
+
+    with contextlib.suppress(Exception):  # trust is no reason to hold back a correction
+        notary = sign.NotebookNotary()
+        if notary.check_signature(v4.reads(old)):
+            notary.sign(v4.reads(new))
+    if handout.read_whole(path) != old:
+        raise UsageError("It was saved meanwhile. Run this again.")
+    handout.write_whole(path, new)
+
+
 @dataclass
 class _Attic:
     """The next free folder under previous/, which is made once something goes into it."""
@@ -96,18 +100,15 @@ class _Attic:
 
 
 def _merge(folder: Path, name: str, content: bytes, attic: _Attic) -> str:
-    with (path := folder / name).open("rb") as file:
-        saved = file.read(cells.LARGEST_NOTEBOOK + 1)
+    saved = handout.read_whole(path := folder / name)
     theirs, ours = cells.parse(saved, path), json.loads(content)
     if theirs["metadata"].get(lessons.METADATA) == ours["metadata"][lessons.METADATA]:
         return ""
     merged, conflicts = merge.merge(theirs, ours, name)
     if list(map(cells.text, merged["cells"])) == list(map(cells.text, theirs["cells"])):
         return ""
-    handout.write_whole(attic.folder / name, saved)
-    if path.read_bytes() != saved:
-        raise UsageError("It was saved meanwhile. Close it, and run this again.")
-    handout.write_whole(path, cells.serialised(merged))
+    handout.write_whole(attic.folder / name, saved, copy_of=path)
+    rewrite(path, saved, cells.serialised(merged))
     copy = (attic.folder / name).relative_to(folder)
     both = f" You and the course both changed {conflicts} of its cells." if conflicts else ""
     return f"Updated {name}, with your work in it. The old file is {copy}.{both}"

@@ -1,130 +1,107 @@
-// A JupyterLab extension that edits the %%cpp magics' cells, and a %%write of C++, as C++.
-// It has no build step: this file is the container that a bundler would have written.
-// Keep it out of a folder named static/, whose files browsers are told to cache for a year.
-(() => {
-  "use strict";
+// Edits the %%cpp magics' cells, and a %%write of C++, as C++.
 
-  // Up to the end of the magic's line. `// %%cpp` counts, so that Ctrl+/ can undo itself.
-  const HEADING =
-    /^(?:[ \t]*(?:#.*|\/\/.*)?\n)*?[ \t]*(?:\/\/ ?)?%%(?:cpp(?:_module|_header)?|write +\S+\.(?:cpp|h|sycl))(?!\S).*/;
-  const NOT_CODE = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'/g;
-  const AWAITS_ITS_BODY = /^\s*(?:(?:else )?(?:if|for|while)\b.*\)|else)\s*$/;
-  const INDENT = "  "; // as in the lessons
-  const PYTHON = []; // nothing on top of the notebook's own language
+// Up to the end of the magic's line. `// %%cpp` counts, so that Ctrl+/ can undo itself.
+const HEADING =
+  /^(?:[ \t]*(?:#.*|\/\/.*)?\n)*?[ \t]*(?:\/\/ ?)?%%(?:cpp(?:_module|_header)?|write +\S+\.(?:cpp|h|sycl))(?!\S).*/;
+const NOT_CODE = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'/g;
+const AWAITS_ITS_BODY = /^\s*(?:(?:else )?(?:if|for|while)\b.*\)|else)\s*$/;
+const INDENT = "  "; // as in the lessons
+const PYTHON = []; // nothing on top of the notebook's own language
 
-  let shareScope;
+// The parser would take the options for the start of a statement, so it is shown a comment.
+function withHeadingAsComment(input) {
+  const text = input
+    .read(0, input.length)
+    .replace(HEADING, (heading) => heading.replace(/^.+/gm, asComment));
+  return {
+    length: text.length,
+    lineChunks: false,
+    chunk: (from) => text.slice(from),
+    read: (from, to) => text.slice(from, to),
+  };
+}
 
-  async function shared(name) {
-    const versions = Object.values(shareScope[name]);
-    const factory = await (versions.find((version) => version.loaded) ?? versions[0]).get();
-    return factory();
+function asComment(line) {
+  return line.length < 2 ? " " : "//".padEnd(line.length);
+}
+
+// By counting brackets, since the parser loses a block that has no `}` yet.
+function indentation(context, position) {
+  const lines = context.state
+    .sliceDoc(0, position)
+    .replace(HEADING, "")
+    .replace(NOT_CODE, (text) => text.replace(/./g, " "))
+    .split("\n");
+  const open = []; // for each open bracket, the column at which its statement starts
+  for (const line of lines) {
+    let column = context.countColumn(line, line.search(/\S|$/));
+    for (const character of line) {
+      if ("{([".includes(character)) open.push(column);
+      else if ("})]".includes(character)) column = open.pop() ?? 0;
+    }
   }
+  const next = context.textAfterPos(position).trimStart();
+  if (/^[})\]]/.test(next)) return open.at(-1) ?? 0;
+  const inBlock = open.length ? open.at(-1) + context.unit : 0;
+  const isBody = AWAITS_ITS_BODY.test(lines.at(-1) || (lines.at(-2) ?? "")) && next[0] !== "{";
+  return inBlock + (isBody ? context.unit : 0);
+}
 
-  // The parser would take the options for the start of a statement, so it is shown a comment.
-  function withHeadingAsComment(input) {
-    const text = input
-      .read(0, input.length)
-      .replace(HEADING, (heading) => heading.replace(/^.+/gm, asComment));
-    return {
-      length: text.length,
-      lineChunks: false,
-      chunk: (from) => text.slice(from),
-      read: (from, to) => text.slice(from, to),
-    };
-  }
+export async function createPlugin(shared) {
+  const [lab, syntax, { Compartment, Prec }, { ViewPlugin }, { Parser }] =
+    await Promise.all(
+      [
+        "@jupyterlab/codemirror",
+        "@codemirror/language",
+        "@codemirror/state",
+        "@codemirror/view",
+        "@lezer/common",
+      ].map(shared),
+    );
 
-  function asComment(line) {
-    return line.length < 2 ? " " : "//".padEnd(line.length);
-  }
-
-  // By counting brackets, since the parser loses a block that has no `}` yet.
-  function indentation(context, position) {
-    const lines = context.state
-      .sliceDoc(0, position)
-      .replace(HEADING, "")
-      .replace(NOT_CODE, (text) => text.replace(/./g, " "))
-      .split("\n");
-    const open = []; // for each open bracket, the column at which its statement starts
-    for (const line of lines) {
-      let column = context.countColumn(line, line.search(/\S|$/));
-      for (const character of line) {
-        if ("{([".includes(character)) open.push(column);
-        else if ("})]".includes(character)) column = open.pop() ?? 0;
+  async function loadCpp(languages) {
+    const { language } = (await languages.getLanguage("text/x-c++src")).support;
+    class CellParser extends Parser {
+      createParse(input, fragments, ranges) {
+        return language.parser.createParse(withHeadingAsComment(input), fragments, ranges);
       }
     }
-    const next = context.textAfterPos(position).trimStart();
-    if (/^[})\]]/.test(next)) return open.at(-1) ?? 0;
-    const inBlock = open.length ? open.at(-1) + context.unit : 0;
-    const isBody = AWAITS_ITS_BODY.test(lines.at(-1) || (lines.at(-2) ?? "")) && next[0] !== "{";
-    return inBlock + (isBody ? context.unit : 0);
+    return [
+      new syntax.Language(language.data, new CellParser(), [], "cpp"),
+      syntax.indentService.of(indentation),
+      syntax.indentUnit.of(INDENT),
+    ];
   }
 
-  async function createPlugin() {
-    const [lab, syntax, { Compartment, Prec }, { ViewPlugin }, { Parser }] =
-      await Promise.all(
-        [
-          "@jupyterlab/codemirror",
-          "@codemirror/language",
-          "@codemirror/state",
-          "@codemirror/view",
-          "@lezer/common",
-        ].map(shared),
-      );
-
-    async function loadCpp(languages) {
-      const { language } = (await languages.getLanguage("text/x-c++src")).support;
-      class CellParser extends Parser {
-        createParse(input, fragments, ranges) {
-          return language.parser.createParse(withHeadingAsComment(input), fragments, ranges);
-        }
+  // It outranks the language of the cell's mime type, which JupyterLab resets with each kernel.
+  function followTheMagic(cpp) {
+    const slot = new Compartment();
+    const watcher = ViewPlugin.define((view) => {
+      async function choose() {
+        const loaded = await cpp; // this also waits out the update, which must not dispatch
+        const wanted = HEADING.test(view.state.doc.toString()) ? loaded : PYTHON;
+        if (slot.get(view.state) !== wanted) view.dispatch({ effects: slot.reconfigure(wanted) });
       }
-      return [
-        new syntax.Language(language.data, new CellParser(), [], "cpp"),
-        syntax.indentService.of(indentation),
-        syntax.indentUnit.of(INDENT),
-      ];
-    }
+      choose();
+      return { update: (update) => update.docChanged && choose() };
+    });
+    return [Prec.highest(slot.of(PYTHON)), watcher];
+  }
 
-    // It outranks the language of the cell's mime type, which JupyterLab resets with each kernel.
-    function followTheMagic(cpp) {
-      const slot = new Compartment();
-      const watcher = ViewPlugin.define((view) => {
-        async function choose() {
-          const loaded = await cpp; // this also waits out the update, which must not dispatch
-          const wanted = HEADING.test(view.state.doc.toString()) ? loaded : PYTHON;
-          if (slot.get(view.state) !== wanted) view.dispatch({ effects: slot.reconfigure(wanted) });
-        }
-        choose();
-        return { update: (update) => update.docChanged && choose() };
+  return {
+    id: "tensortrail:cpp-cells",
+    description: "Edits C++ cells as C++.",
+    autoStart: true,
+    requires: [lab.IEditorExtensionRegistry, lab.IEditorLanguageRegistry],
+    activate(_app, extensions, languages) {
+      const cpp = loadCpp(languages);
+      extensions.addExtension({
+        name: "tensortrail-cpp-cells",
+        factory: ({ model }) =>
+          model.type === "code"
+            ? lab.EditorExtensionRegistry.createImmutableExtension(followTheMagic(cpp))
+            : null,
       });
-      return [Prec.highest(slot.of(PYTHON)), watcher];
-    }
-
-    return {
-      id: "tensortrail:cpp-cells",
-      description: "Edits C++ cells as C++.",
-      autoStart: true,
-      requires: [lab.IEditorExtensionRegistry, lab.IEditorLanguageRegistry],
-      activate(_app, extensions, languages) {
-        const cpp = loadCpp(languages);
-        extensions.addExtension({
-          name: "tensortrail-cpp-cells",
-          factory: ({ model }) =>
-            model.type === "code"
-              ? lab.EditorExtensionRegistry.createImmutableExtension(followTheMagic(cpp))
-              : null,
-        });
-      },
-    };
-  }
-
-  (window._JUPYTERLAB ??= {}).tensortrail = {
-    init(scope) {
-      shareScope = scope;
-    },
-    async get() {
-      const plugin = await createPlugin();
-      return () => ({ __esModule: true, default: plugin });
     },
   };
-})();
+}
