@@ -14,7 +14,6 @@ from tensortrail import UsageError, open_photo
 pytestmark = pytest.mark.filterwarnings("error")
 
 RAMP = numpy.arange(256).reshape(8, 32)
-NAN, INF = float("nan"), float("inf")
 
 
 @pytest.fixture
@@ -55,64 +54,30 @@ def greys(photo):
     return numpy.asarray(photo)[..., 0].tolist()
 
 
-@pytest.mark.parametrize(
-    ("dtype", "white"),
-    [
-        *(("float32", white) for white in (1, 255, 65535)),
-        *(("int32", white) for white in (255, 65535, 2**31 - 1)),
-        *(("uint32", white) for white in (255, 65535, 2**32 - 1)),
-        *(("int16", white) for white in (255, 32767)),
-        ("uint16", 65535),
-    ],
-)
-def test_grey_on_any_usual_scale_is_the_same_picture(opened, dtype, white):
-    assert greys(opened(tiff(RAMP * white / 255, dtype))) == RAMP.tolist()
+def test_grey_of_16_bits_is_the_same_picture(opened):
+    assert greys(opened(tiff(RAMP * 257, "uint16"))) == RAMP.tolist()
 
 
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (tiff([-0.05, 0.2, 1.1], "float32"), [0, 51, 255]),
-        (tiff([NAN, 0.2, INF, -INF], "float32"), [255, 51, 255, 0]),
-        (tiff([0, 0], "float32"), [0, 0]),
-        (tiff([0, 0.2], "float32", photometric=0), [255, 204]),
-        (tiff([0, 1], "int32"), [0, 255]),
+        (tiff([0, 51 * 257], "uint16", photometric=0), [255, 204]),
         (tiff([0, 514], "uint16"), [0, 2]),
         (tiff([0, 0x0F, 0xFF], "uint8", extra={256: 2, 258: 12}), [0, 255]),
-        (saved(Image.fromarray(numpy.int32([[51, 255]])), "IM"), [51, 255]),
         (b"P5 2 1 65535 \0\0\2\2", [0, 2]),
         (saved(Image.fromarray(numpy.uint16([[0, 514]])), "PNG", transparency=514), [0, 255]),
     ],
-    ids=[
-        "overshoot",
-        "not-finite",
-        "black",
-        "inverted",
-        "mask",
-        "dark",
-        "12-bit",
-        "not-tiff",
-        "pgm",
-        "transparent",
-    ],
+    ids=["inverted", "dark", "12-bit", "pgm", "transparent"],
 )
 def test_levels_at_the_edges_of_a_scale(opened, content, expected):
     assert greys(opened(content)) == [expected]
 
 
-@pytest.mark.parametrize(
-    ("levels", "dtype", "words"),
-    [
-        ([-1, 1], "float32", "from -1 to 1"),
-        ([0, 4.5, NAN], "float32", "from 0 to 4.5"),
-        ([-1000, 3000], "int16", "from -1000 to 3000"),
-        ([0, 500_000], "int32", "from 0 to 500000"),
-        ([NAN, INF], "float32", "every pixel is NaN"),
-    ],
-)
-def test_levels_on_no_usual_scale_are_refused(opened, levels, dtype, words):
-    with pytest.raises(UsageError, match=words):
-        opened(tiff(levels, dtype))
+@pytest.mark.parametrize("dtype", ["float32", "int16", "int32", "uint32", "not-tiff"])
+def test_levels_whose_white_is_unknown_are_refused(opened, dtype):
+    other = saved(Image.fromarray(numpy.int32([[51, 255]])), "IM")
+    with pytest.raises(UsageError, match="does not say which are black and white"):
+        opened(other if dtype == "not-tiff" else tiff([0, 1], dtype))
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
@@ -163,8 +128,7 @@ def test_a_folder_is_not_called_damaged(tmp_path):
     ("kind", "mode", "options"),
     [
         *((kind, "RGB", {}) for kind in ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")),
-        ("TIFF", "F", {}),
-        ("TIFF", "I", {}),
+        ("TIFF", "I;16", {}),
         ("TIFF", "L", {"compression": "tiff_lzw"}),
         ("PNG", "P", {"transparency": 0}),
     ],

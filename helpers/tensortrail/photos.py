@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 _MOST_PIXELS = 120_000_000
 _EXIF_POINTERS = (34665, 34853, 40965)  # to the camera's, GPS and interoperability tags
-_OVERSHOOT = 0.25  # resampling and sharpening leave levels a little outside their scale
-_DIMMEST = 1 / 8  # of a scale: if the brightest pixel is below this, the scale is a wrong guess
 
 
 def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":
@@ -111,37 +109,16 @@ def _as_8_bit_grey(photo: "Image", file: Path) -> "Image":
     from PIL.ExifTags import Base
 
     tiff = getattr(photo, "tag_v2", {})
-    is_int32 = photo.mode == "I" and photo.format not in ("PNG", "PPM", "TIFF")
-    bits = tiff.get(Base.BitsPerSample, [32 if is_int32 else 16])[0]
-    signed = is_int32 or tiff.get(Base.SampleFormat, [1])[0] == 2
+    is_unsigned = photo.format in ("PNG", "PPM", "TIFF") or photo.mode.startswith("I;16")
+    bits, kind = tiff.get(Base.BitsPerSample, [16])[0], tiff.get(Base.SampleFormat, [1])[0]
+    if photo.mode == "F" or not is_unsigned or kind != 1 or bits > 16:
+        raise UsageError(
+            f"{file} has float, signed or 32-bit levels, and does not say which are black and "
+            "white. Scale them to 0 to 255, and save it with 8 bits."
+        )
     levels = numpy.asarray(photo)
-    if photo.mode == "I" and not signed:
-        levels = levels.view("uint32")  # Pillow has only a signed mode
-    white = 2 ** (bits - signed) - 1
-    if photo.mode == "F":
-        white = _white_level(levels, [1, 255, 65535], file)
-    elif signed or bits == 32:  # usually an array that was saved as it was
-        white = _white_level(levels, [1, 255, min(65535, white), white], file)
-    grey = levels.astype("float32").clip(0, white) * (255 / white)
+    grey = levels * (255 / (2**bits - 1))
     if tiff.get(Base.PhotometricInterpretation) == 0:  # zero is white
         grey = 255 - grey
-    grey[numpy.isnan(grey) | (levels == photo.info.get("transparency", numpy.nan))] = 255
+    grey[levels == photo.info.get("transparency")] = 255
     return Image.fromarray(grey.round().astype("uint8"))
-
-
-def _white_level(levels: Any, usual: list[int], file: Path) -> int:
-    """Which of the usual scales the levels are on, since the file does not say."""
-    import numpy
-
-    finite = levels[numpy.isfinite(levels)]
-    if not finite.size:
-        raise UsageError(f"{file} holds no picture: every pixel is NaN or infinite.")
-    low, high = float(finite.min()), float(finite.max())
-    for white in usual:
-        fits = low >= -_OVERSHOOT * white and high <= (1 + _OVERSHOOT) * white
-        if fits and (white == 1 or high >= _DIMMEST * white):
-            return white
-    raise UsageError(
-        f"{file} has levels from {low:g} to {high:g}, and does not say which are black and white. "
-        "Scale them to 0 to 255, and save it with 8 bits."
-    )
