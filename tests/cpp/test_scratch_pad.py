@@ -31,7 +31,8 @@ std::cout << mine::one() << " " << __LINE__;"""
 
 
 def test_definitions_stand_beside_statements_and_save_as_an_ordinary_program(cpp, shell):
-    assert cpp(DEFINITIONS, "--in x --out y --save saved", x=torch.eye(2)) == ("16 19", "")
+    listed = "saved has a copy of:\n  --in x (16 bytes)\n"
+    assert cpp(DEFINITIONS, "--in x --out y --save saved", x=torch.eye(2)) == ("16 19", listed)
     assert shell.user_ns["y"].tolist() == [20, 40]
     above, below = Path("saved/main.cpp").read_text().split("int main")
     assert "// Scales one row.\ntemplate" in above and "stays in main" in below

@@ -149,7 +149,7 @@ def test_other_inputs_are_refused_by_name(cpp, make, words):
         ("int main() {}", UsageError, "bare statements"),
     ],
 )
-def test_a_failed_out_leaves_the_variable_alone(cpp, shell, cell, error, words):
+def test_a_failed_out_leaves_no_old_value(cpp, shell, cell, error, words):
     with pytest.raises(error, match=words):
         cpp(cell, "--out y", y="as before")
-    assert shell.user_ns["y"] == "as before"
+    assert "y" not in shell.user_ns

@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+import re
+import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from .. import folders, handout
 from ..errors import UsageError
@@ -40,78 +43,69 @@ get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
 set(runtime "${compilers}/../lib")
 target_link_options(app PRIVATE "LINKER:-rpath,${runtime},-rpath-link,${runtime}")
 """
-_DEFAULTS = f"""\
-// The variables that the notebook gave this program, unless you set them yourself.
-#include <cstdlib>
-#include <string>
-
-__attribute__((constructor(101))) static void set_defaults() {{
-  setenv("TENSORTRAIL_DEVICE", "cpu", 0);
-  const std::string file = __FILE__, tensors = file.substr(0, file.rfind('/') + 1) + "tensors";
-  setenv("{transfer.FOLDER_VARIABLE}", tensors.c_str(), 0);  // for --in and --out
-}}
-"""
-_README = """\
-Build with the Python that has your torch, or name a standalone LibTorch folder instead:
-
-```sh
-prefix=$(python -c 'import sys, torch; print(torch.utils.cmake_prefix_path, sys.prefix, sep=";")')
-cmake -S . -B build -DCMAKE_PREFIX_PATH="$prefix"
-cmake --build build
-build/app
-```
-"""
-
-
-def save(program: Program, built: build.Built, folder: Path, data: Sequence[Path] = ()) -> None:
-    """Saving again updates the project, but never over a file that was edited since.
-
-    `data` has the files that the program reads.
-    """
-    changes = handout.write(folder.expanduser() / _MANIFEST, _files(program, built, data))
-    if changes.kept:
-        raise UsageError(
-            f"--save kept your own {', '.join(changes.kept)} in {folder}. "
-            "Delete that, or choose another folder."
-        )
+# These can reach beyond a tensor's own elements. A pointer can too, if there are gaps between them.
+_READS_STORAGE = re.compile(r"as_strided|\bstorage\b|\b(set|resize|resize_as)_\b|unsafeGet")
 
 
 @contextlib.contextmanager
 def saving(program: Program, built: build.Built, folder: Path) -> Iterator[dict[str, str]]:
     """Save the project, and again with its data once it has run with the variables given here."""
-    save(program, built, folder)
-    with folders.scratch() as scratch:
-        (opened := scratch / "opened").touch()
-        began = opened.stat().st_mtime_ns
-        yield {"TENSORTRAIL_OPENED": str(opened), **build.preloading("opened")}
-        paths = {Path(os.path.normpath(os.fsdecode(x))) for x in opened.read_bytes().splitlines()}
-    local = [x for x in paths if not x.is_absolute() and ".." not in x.parts and x.is_file()]
-    save(program, built, folder, sorted(x for x in local if x.stat().st_mtime_ns < began))
+    copied = _save(program, built, folder, built.local_files())
+    try:
+        with folders.scratch() as scratch:
+            (opened := scratch / "opened").touch()
+            began = opened.stat().st_mtime_ns
+            yield {"TENSORTRAIL_OPENED": str(opened), **build.preloading("opened")}
+            lines = opened.read_bytes().splitlines()
+        paths = {Path(os.path.normpath(os.fsdecode(line))) for line in lines}
+        local = [x for x in paths if not x.is_absolute() and ".." not in x.parts and x.is_file()]
+        data = sorted(x for x in local if x.stat().st_mtime_ns < began)
+        copied = _save(program, built, folder, [*built.local_files(), *data])
+    finally:
+        if copied:
+            print(f"{folder} has a copy of:", *copied, sep="\n  ", file=sys.stderr)
 
 
-def _files(
-    program: Program, built: build.Built, data: Sequence[Path]
-) -> Iterator[tuple[str, bytes]]:
-    text = program.text()
+def _save(program: Program, built: build.Built, folder: Path, paths: Sequence[Path]) -> list[str]:
+    """Write the project, but never over a file that was edited. Returns what it has copies of."""
+    files = {path.as_posix(): path.read_bytes() for path in paths}
+    copied = [f"{name} ({len(content):,} bytes)" for name, content in files.items()]
+    if program.inputs or program.outputs:
+        with folders.scratch() as scratch:
+            sizes = transfer.send(program.inputs, scratch, _needs_storage(program, built))
+            files |= {f"tensors/{file.name}": file.read_bytes() for file in scratch.iterdir()}
+        copied += [f"--in {name}{f' ({size:,} bytes)' if size else ''}" for name, size in sizes]
+    changes = handout.write(folder.expanduser() / _MANIFEST, [*_own_files(program), *files.items()])
+    if changes.kept:
+        raise UsageError(
+            f"--save kept your own {', '.join(changes.kept)} in {folder}. "
+            "Delete that, or choose another folder."
+        )
+    return copied
+
+
+def _needs_storage(program: Program, built: build.Built) -> Callable[[Any], bool]:
+    """Whether the program may read more of a tensor's storage than the tensor's own elements."""
+    texts = [program.cell, *(x.read_text(errors="replace") for x in built.local_files())]
+    code = " ".join(map(source.code_only, texts))
+    return lambda tensor: bool(
+        _READS_STORAGE.search(code) or ("data_ptr" in code and not tensor.is_contiguous())
+    )
+
+
+def _own_files(program: Program) -> Iterator[tuple[str, bytes]]:
+    text, templates = program.text(), toolchain.SUPPORT / "saved"
+    command = os.fsencode(shlex.join(["build/app", *program.args]))
     yield "main.cpp", source.without_line_marks(text).encode()
-    yield "defaults.cpp", _DEFAULTS.encode()
-    yield "README.md", _README.encode()
+    yield "defaults.cpp", (templates / "defaults.cpp").read_bytes()
+    yield "README.md", (templates / "README.md").read_bytes().replace(b"COMMAND", command)
     yield "CMakeLists.txt", _cmake(program, text).encode()
     if _stand_in():
-        yield (
-            "cpu_torch/TorchConfig.cmake",
-            (toolchain.CPU_TORCH / "TorchConfig.cmake").read_bytes(),
-        )
-    for path in [*built.local_files(), *data]:
-        yield path.as_posix(), path.read_bytes()
+        name = "TorchConfig.cmake"
+        yield f"cpu_torch/{name}", (toolchain.CPU_TORCH / name).read_bytes()
     for name in source.header_names(text):
         if name.startswith("tensortrail/"):
             yield name, (toolchain.SUPPORT / "include" / name).read_bytes()
-    if program.inputs or program.outputs:
-        with folders.scratch() as scratch:
-            transfer.send(program.inputs, scratch)
-            for file in sorted(scratch.iterdir()):
-                yield f"tensors/{file.name}", file.read_bytes()
 
 
 def _stand_in() -> str:

@@ -7,6 +7,9 @@ has a line for each value, which starts with its kind:
     list COUNT, and then the items | dict COUNT, and then each key and its value
     tensor storage nbytes device dtype requires_grad conj neg offset dim sizes... strides...
 
+Going in, a tensor has one more word before its dtype. It says what `in.bin` has for it: its whole
+`storage`, `nothing`, or only its own `values`, which go back to their places in a storage of zeros.
+
 `torch.save` would not do: C++ cannot resize what it loads, and it lacks several dtypes.
 """
 
@@ -14,7 +17,7 @@ import ctypes
 import numbers
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -47,11 +50,19 @@ def writing_lines(names: Sequence[str]) -> list[str]:
     return [start, *(f"tensortrail_out.add({name});" for name in names)] if names else []
 
 
-def send(values: Mapping[str, object], folder: Path) -> None:
+def send(
+    values: Mapping[str, object],
+    folder: Path,
+    needs_storage: Callable[[Any], bool] = lambda _: True,
+) -> list[tuple[str, int]]:
+    """Returns each name, with the bytes of tensors that were written for it."""
     with open(folder / "in.txt", "w") as manifest, open(folder / "in.bin", "wb") as data:
-        writer = _Writer(data)
-        for value in values.values():
+        writer, sizes = _Writer(data, needs_storage), []
+        for name, value in values.items():
+            start = data.tell()
             manifest.writelines(f"{line}\n" for line in writer.lines(value))
+            sizes.append((name, data.tell() - start))
+    return sizes
 
 
 def ran_out_of_room(output: str) -> bool:
@@ -122,8 +133,9 @@ def _cpp_type(name: str, value: Any) -> str:
 
 
 class _Writer:
-    def __init__(self, data: BinaryIO) -> None:
-        self._data = data
+    def __init__(self, data: BinaryIO, needs_storage: Callable[[Any], bool]) -> None:
+        self._data, self._needs_storage = data, needs_storage
+        self._written: set[int] = set()
         self._storages: dict[int, tuple[int, object]] = {}  # held, so that no address is reused
 
     def lines(self, value: Any) -> Iterator[str]:
@@ -147,14 +159,31 @@ class _Writer:
         if not isinstance(tensor, torch.Tensor):  # a copy, as torch has no backward strides
             tensor = torch.from_numpy(tensor.astype(tensor.dtype.newbyteorder("=")))
         storage = tensor.untyped_storage()
-        if storage._cdata not in self._storages and not tensor.is_meta:
-            raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage).cpu()
-            self._data.write(_buffer(raw))
         index, _ = self._storages.setdefault(storage._cdata, (len(self._storages), storage))
+        start = [index, storage.nbytes(), tensor.device, self._write(tensor, index)]
         dtype = str(tensor.dtype).removeprefix("torch.")
         bits = map(int, (tensor.requires_grad, tensor.is_conj(), tensor.is_neg()))
         layout = [tensor.storage_offset(), tensor.dim(), *tensor.shape, *tensor.stride()]
-        return " ".join(map(str, [index, storage.nbytes(), tensor.device, dtype, *bits, *layout]))
+        return " ".join(map(str, [*start, dtype, *bits, *layout]))
+
+    def _write(self, tensor: "torch.Tensor", index: int) -> str:
+        import torch
+
+        if tensor.is_meta or index in self._written:
+            return "nothing"
+        storage, strides = tensor.untyped_storage(), tensor.stride()
+        sizes = [
+            n if stride else min(n, 1) for n, stride in zip(tensor.shape, strides, strict=True)
+        ]
+        own = torch.empty(0, dtype=tensor.dtype, device=tensor.device)  # with no conj or neg bit
+        own.set_(storage, tensor.storage_offset(), sizes, strides)
+        if own.nbytes < storage.nbytes() and not self._needs_storage(tensor):
+            self._data.write(_buffer(raw := own.contiguous().cpu()))
+            return "values"
+        raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage).cpu()
+        self._data.write(_buffer(raw))
+        self._written.add(index)
+        return "storage"
 
 
 class _Reader:
@@ -209,7 +238,7 @@ class _Reader:
 
 def _buffer(raw: "torch.Tensor") -> "ctypes.Array[ctypes.c_char]":
     # Not raw.numpy(), which forbids resizing the storage ever after.
-    return (ctypes.c_char * int(raw.numel())).from_address(raw.data_ptr())
+    return (ctypes.c_char * int(raw.nbytes)).from_address(raw.data_ptr())
 
 
 def _refusal(option: str, name: str, kind: str) -> UsageError:

@@ -94,16 +94,22 @@ struct Reader {
     while (c10::getDtypeNames(at::ScalarType(dtype)).first != name) ++dtype;
     return at::ScalarType(dtype);
   }
+  at::Tensor filled(at::Tensor tensor) {
+    if (tensor.nbytes()) File::require(std::fread(tensor.data_ptr(), tensor.nbytes(), 1, data.handle));
+    return tensor;
+  }
   at::Tensor read(at::Tensor*) {
     const size_t index = manifest.number();
     if (index == storages.size()) storages.push_back({});
     at::Tensor& bytes = storages[index];
     const int64_t nbytes = manifest.number();
     const at::Device device(manifest.word());
-    if (!bytes.defined()) {
-      bytes = at::empty({nbytes}, at::device(device.is_meta() ? at::kMeta : at::kCPU).dtype(at::kByte));
-      if (!device.is_meta() && nbytes) File::require(std::fread(bytes.data_ptr(), nbytes, 1, data.handle));
-      bytes = bytes.to(device);
+    const std::string follows = manifest.word();
+    if (follows == "storage") {
+      const at::Tensor whole = filled(at::empty({nbytes}, at::kByte)).to(device);
+      bytes = bytes.defined() ? bytes.copy_(whole) : whole;
+    } else if (!bytes.defined()) {
+      bytes = at::zeros({nbytes}, at::device(device).dtype(at::kByte));
     }
     const auto dtype = read(static_cast<at::ScalarType*>(nullptr));
     const bool requires_grad = manifest.number(), conj = manifest.number(), neg = manifest.number();
@@ -114,6 +120,13 @@ struct Reader {
 
     at::Tensor tensor = at::empty({0}, bytes.options().dtype(dtype));
     tensor.set_(bytes.storage(), offset, at::IntArrayRef(numbers, dim), at::IntArrayRef(numbers + dim, dim));
+    if (follows == "values") {
+      for (size_t i = 0; i < dim; ++i) {
+        if (numbers[dim + i] == 0 && numbers[i] > 1) numbers[i] = 1;  // expanded: one value for all
+      }
+      const at::Tensor own = tensor.as_strided(at::IntArrayRef(numbers, dim), tensor.strides());
+      own.copy_(filled(at::empty(own.sizes(), dtype)));
+    }
     delete[] numbers;
     tensor._set_conj(conj);
     tensor._set_neg(neg);
