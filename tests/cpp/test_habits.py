@@ -40,9 +40,10 @@ def complaint(cpp, capsys):
         ("std::cout << x.size();", "std::cout << x.sizes();"),
         ("auto t = x[:, 1];", "auto t = x.index({Slice(), 1});"),
         ("auto t = x.sum(dim=1);", "auto t = x.sum(1);"),
-        ("if (x > 0) x += 1;", "if ((x > 0).all().item<bool>()) x += 1;"),
+        ("auto t = x.norm(dim=1);", "auto t = x.norm(2, 1);"),
+        ("auto t = x.sum(keepdim=True, dim=0);", "auto t = x.sum(0, true);"),
         ("float f = x.sum().item();", "float f = x.sum().item<float>();"),
-        ("float f = x.sum();", "float f = (x.sum()).item<float>();"),
+        ("float f = x.sum();", "float f = x.sum().item<float>();"),
         ("# it's a note", "// it's a note"),
         ("x += 1;  # a note", "x += 1;  // a note"),
         ("std::cout << “a”;", 'std::cout << "a";'),
@@ -74,13 +75,21 @@ def test_a_habit_gets_a_line_that_works(complaint, python, written):
         ("struct A { A() {} torch::Device d; };", "initialiser list"),
         ("bool b = c10::Scalar(1) > 0;", ".to<double>()"),
         ("struct A { virtual void start() = 0; };\nnew A;", "must define: start"),
-        ("auto f = [] { return x; };", "Write [&]"),
+        ("if (x > 0) x += 1;", ".all().item<bool>()"),
+        ("std::vector<int> v;\nauto n = len(v);", "a vector or a string has size()"),
         ("auto x = torch::ones(1);", "declared once"),
         ("int f(int n) { return g(n); }\nint g(int n) { return n; }", "Move the function g"),
     ],
 )
 def test_a_habit_with_no_one_line_answer_gets_advice(complaint, line, words):
     assert words in complaint(line)
+
+
+def test_a_lambda_that_is_returned_is_advised_to_capture_a_copy(complaint):
+    cell = "auto make(double factor) { return CAPTURE(at::Tensor t) { return t * factor; }; }\n"
+    cell += "auto twice = make(2), other = make(-100);\nstd::cerr << twice(x).max().item<int>();"
+    capture = re.search(r"Remedy: .*?(\[.*?\])", complaint(cell.replace("CAPTURE", "[]")))[1]
+    assert capture == "[factor]" and complaint(cell.replace("CAPTURE", capture)) == "2"
 
 
 def test_a_missing_argument_name_is_explained(shell):
