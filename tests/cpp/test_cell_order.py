@@ -24,6 +24,8 @@ REFUSED = [
     ("int daylight = 7;\nint f() { return daylight; }", 3, "'daylight', a variable of line 2"),
     ("int n = 1;\nint f() {\n  { int n; }\n  return n;\n}", 4, "'n'"),
     ("auto time = [](int) { return 1; };\nlong f() { return time(0); }", 3, "'time'"),
+    ("int y1 = 1;\nvoid f(int a) { std::vector<int> v(a * y1); }", 3, "'y1'"),
+    ('_Pragma("pack(1)")\nstruct A { char c; int i; };\nvoid f(A) {}', 3, "_Pragma"),
     ("int f() { return argc; }", 2, "'argc', a variable of line 1"),
     ("int y1 = 1;\n#define GET y1\n#define ALSO GET\nauto f() { return ALSO; }", 5, "'y1'"),
     ("#define INT(x) int x = 7\nINT(daylight);\nint f() { return daylight; }", 4, "'daylight'"),

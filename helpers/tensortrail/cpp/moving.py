@@ -37,9 +37,11 @@ def plan(cell: str, found: list[Piece], given: str) -> Plan:
     # Types and constants are legal in main, so they move only if something below may need them.
     stuck: dict[int, list[tuple[int, str]]] = {}
     for piece in found:
-        announces = piece.parameters is not None and piece.names.declared & functions
+        if piece.parameters is not None and piece.names.declared & functions:  # so no variable
+            place = Place.EITHER if piece.place == Place.MAIN else piece.place
+            piece = replace(piece, place=place, runs=False)
         may_move = outside and piece.start < outside[-1].start and piece.place == Place.EITHER
-        if not (piece.place == Place.ABOVE or may_move or announces):
+        if not (piece.place == Place.ABOVE or may_move):
             result.staying.append(piece)
             continue
         trial = replace(result, objections=[])
@@ -132,6 +134,8 @@ def _check_order(plan: Plan, piece: Piece, variables: list[Piece]) -> None:
             reason = f"where it could change what '{min(clashing)}' means in"
         elif text and library and (library[1] in ("aten", "_") or f'"{library[1]}::' in text):
             reason = "so it would register its kernels before"
+        elif re.search(r'_Pragma\s*\(\s*"pack', text):
+            reason = "so it would miss the _Pragma at or above"
         elif text and piece.runs:
             reason = "so its variables would get their values before"
         if reason:

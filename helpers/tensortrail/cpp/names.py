@@ -20,6 +20,7 @@ _DECLARING = re.compile(
     r"\w+\.declarator|\w+_declarator\.|\w*type_parameter_declaration\.(name)?"
     r"|(enumerator|alias_declaration|\w+_definition)\.name|lambda_capture_initializer\.left"
 )
+_FACTOR = re.compile(r"pointer_\w+ (parameter_\w+ ){2}\w+ declaration compound_\w+ (?!translation)")
 _CLASS = re.compile(r"(struct|class|union|enum)_specifier")
 
 
@@ -50,7 +51,7 @@ def read(block: Node) -> Names:
         previous = previous if node.children else node.type
         if node.type == "using_declaration" and "namespace" not in text(node).split():
             target[re.findall(r"\w+", text(node))[-1]] = node.start_byte
-        if name and _DECLARING.fullmatch(role):
+        if name and _DECLARING.fullmatch(role) and not _is_factor(node):
             since = 0 if any(target is scope for scope in members) else node.start_byte
             for spelling in (name, f"{name}::") if node.type[0] in "tn" else (name,):
                 target.setdefault(spelling, since)
@@ -77,6 +78,14 @@ def read(block: Node) -> Names:
 
 def _is_name(node: Node) -> bool:
     return bool(_NAME.fullmatch(node.type)) and not node.is_missing
+
+
+def _is_factor(name: Node) -> bool:
+    """The parser takes the `b` of a function's `Grid grid(a * b);` for a parameter."""
+    around, node = "", name.parent
+    while node and around.count(" ") < 7:
+        around, node = f"{around}{node.type} ", node.parent
+    return bool(_FACTOR.match(around))
 
 
 def _is_block(node: Node, role: str) -> bool:

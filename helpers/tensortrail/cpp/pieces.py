@@ -17,6 +17,10 @@ REGISTRATION = re.compile(r"(?:(?:STABLE_)?TORCH_LIBRARY|PYBIND11_)\w*\s*\(\s*(\
 _NEVER_LOCAL = re.compile(r"template_.*|namespace_definition|linkage_specification")
 _ALIAS = re.compile(r"(using|alias)_declaration|type_definition|namespace_alias_definition")
 _MACRO = re.compile(r"((static|inline)\s+)*[A-Z_\d]{2,}\b[^;}]*")
+_NO_ARGUMENT = re.compile(
+    r"(?!new\b).*[\w>] +\w+ *(=.*)?|(const|u?int\d*(_t)?|size_t|float|double|bool)\b.*"
+    r"|.*[&*]|.*> *[&*].*"
+)
 _PLAIN_TYPE = re.compile(r"primitive_type|(sized|placeholder)_type_specifier")
 
 
@@ -167,11 +171,8 @@ def _is_prototype(node: Node) -> bool:
     """For certain. `Linear layer(IN, OUT);` parses as one too, but has no such parameter."""
     if (listed := _parameter_nodes(node)) is None:
         return False
-    typed = r"(?!new\b).*[\w>] +\w+ *(=.*)?|(const|int|int64_t|size_t|float|double|bool)\b.*|.*[&*]"
     is_void = text(node.child_by_field_name("type")) == "void"
-    return (
-        is_void or not listed or any(re.fullmatch(typed, text(parameter)) for parameter in listed)
-    )
+    return is_void or not listed or any(_NO_ARGUMENT.fullmatch(text(x)) for x in listed)
 
 
 def _cannot_be_local(node: Node) -> bool:
@@ -189,7 +190,9 @@ def _runs(node: Node) -> bool:
     words = {text(child) for child in node.children}
     if node.type == "declaration" or (node.type == "field_declaration" and "inline" in words):
         kind = node.child_by_field_name("type")
-        is_plain = kind and (_PLAIN_TYPE.fullmatch(kind.type) or text(kind) == "std::string")
+        if not kind:  # a constructor or a conversion
+            return False
+        is_plain = _PLAIN_TYPE.fullmatch(kind.type) or text(kind) == "std::string"
         computes = re.search(r"[={(].*\b(?!true|false|nullptr)[A-Za-z_]", text(node))
         is_inert = "constexpr" in words or _is_prototype(node) or (is_plain and not computes)
         return not is_inert
