@@ -271,6 +271,7 @@ def test_a_header_of_ones_own_is_read_as_if_it_stood_there(shell):
         ("int f() {\n  return 2\n}\nf()", "line [34]: expected .*;"),
         ("int f() {\n  return g(1;\n}\nint n;", "line 3: "),
         ("int n;\nint f() {\n  if (1) {\n  return 2;\n}", "line 6: expected .*}"),
+        ("int n;\nn\ntorch::manual_seed(n);", "line 3: expected .*;"),
         ("struct P { int x; }\nint f() { return 1; }", "line 2: expected .*;"),
         ('auto é = "😀"; int f() { return oops; }', r"line 2: .*oops.*\n.*\n      \| {32}\^"),
     ],

@@ -135,7 +135,9 @@ def _place(code: str, outline: Node, node: Node) -> Place:
         words = {text(child) for child in outline.children}
         # The parser takes the braces of `int f() {};` for a value.
         is_function = "init_declarator" in parts and _parameters(outline) is not None
-        if is_function or "qualified_identifier" in parts or "inline" in words:
+        # A stray word before `torch::f(x);` does not make that a member's definition.
+        is_member = "qualified_identifier" in parts and not re.match(r"\w+ +(std|torch)::", code)
+        if is_function or is_member or "inline" in words:
             return Place.ABOVE
         is_fixed = words & {"constexpr", "extern"} or _is_prototype(node)
         return Place.EITHER if is_fixed else Place.MAIN
