@@ -1,13 +1,16 @@
 """A lesson is corrected while it is open in JupyterLab, and nothing is lost on either side."""
 
+import itertools
+import random
 import re
+from pathlib import Path
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
-from tensortrail import lessons
+from tensortrail import editor, lessons
 from tensortrail.course import edition, workspace
 
 ANSWERED = {"timeout": 120_000}
@@ -119,3 +122,46 @@ def test_typing_corrections_another_tabs_work_and_figures_all_stay(page, lab, pu
         assert saved() == ["The last sentence.", *expected[1:-1], "added = 2"]
         open_lesson(page, address)
         expect(figure).to_be_visible()
+
+
+COMBINE_EACH = """async ([script, cases]) => {
+  const { combine } = await import(`data:text/javascript,${encodeURIComponent(script)}`);
+  const sources = (cells) => new Map(cells.map(({ id, source }) => [id, source]));
+  return cases.map(([saved, tab, file]) => combine(sources(saved), tab, file));
+}"""
+
+
+def edited(rng, cells, fresh):
+    cells = [dict(cell) for cell in cells]
+    for _ in range(rng.randint(0, 6)):
+        cell, action = rng.choice(cells), rng.choice("+~~->=")
+        if action == "+":
+            cells.insert(cells.index(cell), cell | {"id": next(fresh), "source": next(fresh)})
+        elif action == "~":
+            cell["source"] = next(fresh)
+        elif action == "=":  # as an update renames what it keeps
+            cell["id"] = next(fresh)
+        elif len(cells) > 1:
+            cells.remove(cell)
+            if action == ">":
+                cells.insert(rng.randrange(len(cells)), cell)
+    return cells
+
+
+def test_random_edits_in_a_tab_and_in_the_file_are_all_kept(page):
+    rng, fresh = random.Random(0), (f"w{number}" for number in itertools.count())
+    ids = ["a", "tt-00000000-f-0", "b", "tt-00000000-g-0", "c"]
+    saved = [{"id": id, "source": id, "cell_type": "code", "metadata": {}} for id in ids]
+    for answer in saved[1::2]:
+        answer["metadata"] = {"tensortrail": answer["id"]}
+    cases = [(saved, edited(rng, saved, fresh), edited(rng, saved, fresh)) for _ in range(500)]
+    script = Path(editor.__file__).with_name("extension").joinpath("open_lessons.js").read_text()
+    results = page.evaluate(COMBINE_EACH, [script, cases])
+    for (_, tab, file), result in zip(cases, results, strict=True):
+        sources = [cell["source"] for cell in result]
+        typed = {cell["source"] for cell in [*tab, *file]} - set(ids)
+        assert all(sources.count(source) == 1 for source in typed)
+        named = [cell["id"] for cell in result if "id" in cell]
+        assert len(set(named)) == len(named)
+        in_file = [cell["id"] for cell in file]
+        assert [id for id in named if id in in_file] == in_file

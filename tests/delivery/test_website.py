@@ -62,15 +62,13 @@ def test_search(site, page, words, title):
 
 
 def test_no_excerpt_gives_away_what_is_folded(site, page):
-    page.goto(f"{site}notebooks/00_start_here.html")
-    solutions = page.locator("details.fold pre").all_text_contents()
-    assert any("return matrix[:, -1]" in code for code in solutions)
-    page.goto(f"{site}search.html?q=last_column")
+    page.goto(f"{site}notebooks/04_reshaping.html")
+    assert "Solution" in page.locator("details.fold summary").all_text_contents()
+    source = page.content()
+    page.goto(f"{site}search.html?q=split_heads")
     expect(page.locator("#search-results p.context").first).to_be_visible(timeout=30_000)
-    source = page.request.get(f"{site}notebooks/00_start_here.html").text()
     searched = page.evaluate("html => Search.htmlToText(html)", source)
-    assert "def last_column" in searched
-    assert "return matrix[:, -1]" not in searched and "Hint 1" not in searched
+    assert "split_heads" in searched and "Solution" not in searched and "Hint 1" not in searched
 
 
 def test_every_figure_has_its_own_description(site, page):

@@ -25,7 +25,7 @@ function placeOf(cell, before, file, own) {
 }
 
 // The file's cells, and among them whatever this tab has that it did not have when it last saved.
-function combine(saved, tab, file) {
+export function combine(saved, tab, file) {
   const own = new Set(tab.map((cell) => cell.id));
   const cells = [...file];
   let next = 0; // the place after the last cell of this tab's that was found
