@@ -65,13 +65,14 @@ def _divided(plan: moving.Plan, found: list[Piece]) -> tuple[str, list[str]]:
 
     moved = {piece.start for piece in plan.moved if piece.end > piece.start}
     for piece, gap in zip(found, [0, *(piece.end for piece in found)], strict=False):
-        if piece.start in moved:  # with the comments above it, but not those beside the one before
-            comments = _REST_OF_LINE.match(cell, gap, piece.start)
-            put(gap and (comments.end() if comments else piece.start), piece.end, True, False)
         if piece.start in moved and piece.leaves:
             name = piece.start + source.find_word(piece.code, piece.leaves)
+            put(piece.start, piece.end, True, False)
             put(name, name + len(piece.leaves), True, True)
             head[piece.end - 1] += ";"
+        elif piece.start in moved:  # with the comments above it, but not those of the line before
+            comments = _REST_OF_LINE.match(cell, gap, piece.start)
+            put(gap and (comments.end() if comments else piece.start), piece.end, True, False)
     free = []
     for directive in source.directives(cell):
         owner = _owner(cell, directive, found)
