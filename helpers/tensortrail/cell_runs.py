@@ -10,11 +10,13 @@ import json
 import os
 import re
 import symtable
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import handout
+from .errors import UsageError
 
 CELL_FILES = ".cell-files.json"
 
@@ -47,10 +49,16 @@ def follow(shell: Any) -> None:
     _shell = shell
 
 
-def write(file: Path, content: bytes) -> bool:
-    """Write a file for the running cell, unless it was made or edited in another way."""
+def write(file: Path, text: str) -> None:
+    """Write a file for the running cell, but never over one that was made or edited elsewhere."""
     _being_written.add(file.resolve())
-    return not handout.write(file.with_name(CELL_FILES), [(file.name, content)]).kept
+    manifest, content = file.with_name(CELL_FILES), f"{text.rstrip()}\n".encode()
+    if not handout.write(manifest, [(file.name, content)]).kept:
+        return
+    advice = "To use the cell's text, rename the file, and run the cell again."
+    if not handout.was_written(manifest, content, file.name):
+        raise UsageError(f"{file} has text that is not from a cell, so it is kept. {advice}")
+    print(f"{file} has your own edits, which later cells will use. {advice}", file=sys.stderr)
 
 
 def record(cell_id: str | None, text: str, failed: bool) -> dict[str, str]:

@@ -8,7 +8,6 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from . import cell_runs, misplaced, options
@@ -160,7 +159,7 @@ def cpp_header(_shell: Any, line: str, cell: str) -> None:
     %%cpp_header FILE [--flags "..."] [--sycl] [--expect compile-error [--match TEXT]]
     """
     chosen, cell = options.parser("cpp_header").parse_line(line), source.unpasted(cell)
-    _write(chosen.file, cell)  # even if it is faulty, so that nothing builds on an older version
+    cell_runs.write(chosen.file, cell)  # even if it is faulty, so that no older one is used
     usual = [toolchain.SYCL_HEADER] * (toolchain.SYCL_FLAG in chosen.flags)
     usual += [units.TORCH] * toolchain.has_torch()
     text = "".join(f"#include <{name}>\n" for name in usual) + source.whole(cell) + "int main() {}"
@@ -176,15 +175,7 @@ def write(_shell: Any, line: str, cell: str) -> None:
 
     %%write FILE
     """
-    _write(options.for_file(line), cell)
-
-
-def _write(file: Path, cell: str) -> None:
-    if not cell_runs.write(file, f"{cell.rstrip()}\n".encode()):
-        raise UsageError(
-            f"{file} is not as a cell last wrote it, so it is kept. "
-            "Delete it, or choose another name."
-        )
+    cell_runs.write(options.for_file(line), cell)
 
 
 class _NoFault(Exception):

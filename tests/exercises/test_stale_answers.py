@@ -101,6 +101,16 @@ def test_a_file_counts_only_from_a_cell_that_has_run_well_in_this_kernel(new_ker
     assert status(new_kernel(), ask) == "not checked"
 
 
+def test_a_file_that_was_edited_by_hand_does_not_stop_run_all(kernel):
+    cell = "%%write out/hello/main.cpp\nint main() {}"
+    kernel.run(cell)
+    kernel.run("from pathlib import Path; (file := Path('out/hello/main.cpp')).write_text('mine')")
+    reply = kernel.run(cell)
+    assert not reply.error and "has your own edits" in reply.text
+    assert "rename the file" in kernel.run(f"{cell} // changed").error
+    assert kernel.run("file.read_text()").text == "'mine'"
+
+
 def test_a_reset_under_a_living_kernel_is_noticed(saved):
     kernel, save = saved
     save(answer="def f(m): ...")

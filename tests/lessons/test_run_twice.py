@@ -1,6 +1,7 @@
 """Any cell may be run twice, and any lesson: both give what the first run gave."""
 
 import difflib
+import re
 
 import nbformat
 import pytest
@@ -11,11 +12,14 @@ from tensortrail.course import refresh
 
 pytestmark = pytest.mark.slow
 
+# IPython's own notice, and the number that each new stream gets.
+VARIES = re.compile(r"The \w+ extension is already loaded.*\n.*\n|(?<=stream )[1-9]\d*")
+
 
 def said(cell):
     outputs = refresh.as_stored(cell.outputs)
     texts = (x.get("text") or x.get("data", {}).get("text/plain") or str(x) for x in outputs)
-    return "\n".join(texts).splitlines()
+    return VARIES.sub("", "\n".join(texts)).splitlines()
 
 
 def differences(stored, fresh, compared):
