@@ -12,8 +12,24 @@ from tensortrail.course import refresh
 
 pytestmark = pytest.mark.slow
 
+SECOND_PASS = "in the second pass"
+
 # IPython's own notice, and the number that each new stream gets.
 VARIES = re.compile(r"The \w+ extension is already loaded.*\n.*\n|(?<=stream )[1-9]\d*")
+
+MEANT_TO_DIFFER = {
+    ("00", "hint("): "each run gives the next hint",
+    ("08", 'run("cmake", "--build", "out/hello-build")'): "Ninja has no work to do",
+}
+FILLS_THE_DISPATCHER = "07"  # for good, as the lesson says, so a second pass shows no missing part
+
+
+def is_compared(lesson, cell, time):
+    if any(lesson.id == id and cell.source.startswith(start) for id, start in MEANT_TO_DIFFER):
+        return False
+    if lesson.id == FILLS_THE_DISPATCHER and time == SECOND_PASS:
+        return False
+    return refresh.UNCOMPARED not in cell.metadata.get("tags", [])
 
 
 def said(cell):
@@ -25,8 +41,8 @@ def said(cell):
 def differences(stored, fresh, compared):
     if errors := [f"{x.ename}: {x.evalue}" for x in fresh.outputs if x.output_type == "error"]:
         return errors
-    if not compared or refresh.UNCOMPARED in stored.metadata.get("tags", []):
-        return []
+    if not compared:
+        return [x for x in said(fresh) if re.fullmatch(r"Exercise \S+: (?!right).*", x)]
     lines = list(difflib.unified_diff(said(stored), said(fresh), lineterm="", n=0))[2:]
     if not all(map(look_alike, pictures(stored.outputs), pictures(fresh.outputs))):
         lines.append("A plot differs.")
@@ -38,14 +54,14 @@ def test_each_cell_twice_and_then_the_whole_lesson_again(lesson, pytestconfig):
     notebook = lesson.read()
     stored = {n: cell for n, cell in enumerate(notebook.cells) if cell.cell_type == "code"}
     runs = [(n, time) for n in stored for time in ("first", "repeated")]
-    runs += [(n, "in the second pass") for n in stored]
+    runs += [(n, SECOND_PASS) for n in stored]
     go_on = {"tags": ["raises-exception"]}
     notebook.cells = [nbformat.v4.new_code_cell(stored[n].source, metadata=go_on) for n, _ in runs]
     refresh.execute(notebook)
-    faults = [
-        "\n".join([f"Cell {n}, {time}:", *lines[:12]])
-        for (n, time), fresh in zip(runs, notebook.cells, strict=True)
-        if (lines := differences(stored[n], fresh, compares(pytestconfig)))
-    ]
+    faults = []
+    for (n, time), fresh in zip(runs, notebook.cells, strict=True):
+        compared = compares(pytestconfig) and is_compared(lesson, stored[n], time)
+        if lines := differences(stored[n], fresh, compared):
+            faults.append("\n".join([f"Cell {n}, {time}:", *lines[:12]]))
     if faults:
         pytest.fail("\n\n".join(faults), pytrace=False)

@@ -26,7 +26,8 @@ from . import (
 )
 from .toolchain import SUPPORT, Toolchain
 
-_MAKER = cache.digest(*sorted(Path(__file__).parent.glob("*.py")), SUPPORT / "module.map")
+_OURS = ("*.py", "advice/*.ini", "support/module.map")  # a build's warnings hold advice
+_MAKER = cache.digest(*sorted(x for kind in _OURS for x in SUPPORT.parent.glob(kind)))
 _READING_FLAG = re.compile(r"-[IDUOfm]|-std=|-W(?!l,)")
 _PATIENCE = 2.0  # seconds before a plain build says why it is slow
 _UNITS_AT_ONCE = 2  # each takes up to 2.2 GB

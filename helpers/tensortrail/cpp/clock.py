@@ -33,7 +33,7 @@ class Clock:
             spent = max(computed - self._computed, 0)
             self._used.value += min(spent, elapsed) if at_work else elapsed
             self._read_at, self._computed = self._read_at + elapsed, computed
-        return bool(self._used.value > self._limit.value)
+        return bool(self._used.value >= self._limit.value)
 
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Ask clang what may stand at a place in a cell."""
 
 import re
-import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from ..cpp.program import Program
 from ..errors import TensorTrailError
 from .cell import Cell
 
-TIME_LIMIT = 3.0  # seconds, in which the kernel can do nothing else
+TIME_LIMIT = 3.0  # seconds of the compiler's own, in which the kernel can do nothing else
 
 _MARKER = "tensortrail_cursor"
 _ANSWER = re.compile(
@@ -48,7 +47,7 @@ def candidates(cell: Cell, position: int, variables: Mapping[str, Any]) -> list[
         with cache.only_finished():  # nobody would wait a minute for headers
             job = _job(cell, cell.body[:position] + _MARKER + cell.body[position:], variables)
         said = _ask(job, cell.flags()) if job else None
-    except (TensorTrailError, OSError, subprocess.TimeoutExpired):  # a run will explain any fault
+    except (TensorTrailError, OSError):  # a run will explain any fault
         return None
     if said is None:
         return None
@@ -103,6 +102,6 @@ def _ask(job: build.Job, flags: list[str]) -> str | None:
         command += ["-Xclang", f"-code-completion-at={file}:{len(lines)}:{len(lines[-1]) + 1}"]
         if re.match(r"\w", before[-1]):  # there are thousands, so only once a word has begun
             command += ["-Xclang", "-code-completion-macros"]
-        with child.supervised(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as clang:
-            said, _ = clang.communicate(timeout=TIME_LIMIT)
-    return None if clang.returncode and not said else said.decode(errors="replace")
+        said: list[str] = []
+        ending = child.run(command, said.append, len, limits=child.Limits(TIME_LIMIT))
+    return None if ending.passed or (ending.status and not said) else "".join(said)
