@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from docutils.nodes import make_id  # type: ignore[import-untyped]
+from docutils.nodes import make_id  # type: ignore[import-untyped, unused-ignore]
 
 from tensortrail.lessons import Lesson
 
