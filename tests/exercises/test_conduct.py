@@ -7,7 +7,8 @@ import torch
 from tensortrail import check
 from tensortrail.errors import TensorTrailError
 from tensortrail.exercises import Exercise, Mistake, refuses, same_settings, spec
-from tensortrail.exercises.judge import judge
+from tensortrail.exercises.judge import judge, with_result
+from tensortrail.exercises.verdict import Verdict
 
 pytestmark = pytest.mark.any_torch
 
@@ -58,6 +59,7 @@ def test_a_cpp_refusal_must_be_deliberate(cpp_module):
         "torch::ones(1).size(2);",
         "torch::tensor(1).size(0);",
         "torch::ones(1)[2];",
+        "torch::floor_divide(torch::arange(2), 0);",
         "std::vector<int>().at(1);",
         'py::str("a").cast<int>();',
         "throw std::bad_alloc();",
@@ -133,3 +135,9 @@ def test_a_dict_must_have_the_same_keys(got, words):
 def test_an_exercises_own_bug_is_named_as_such():
     with pytest.raises(TensorTrailError, match="The check itself failed.*KeyError"):
         verdict(lambda: 1, reference=lambda: {}["key"])
+
+
+def test_a_picture_leaves_no_setting_changed():
+    exercise = Exercise(name="x", hints=[], reasoning="", picture=lambda answer: answer())
+    with_result(exercise, [lambda: torch.set_default_dtype(torch.float64)], Verdict("x", "wrong"))
+    assert torch.get_default_dtype() == torch.float32

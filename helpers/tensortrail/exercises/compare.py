@@ -11,8 +11,7 @@ from .spec import Mistake
 
 def same(got: Any, want: Any, subject: str = "The result", tolerance: float | None = None) -> None:
     """Raise a Mistake unless type, shape, dtype, device and values agree. Nothing broadcasts."""
-    if got is None and want is None:
-        return
+    lone_none = (got is None) != (want is None)
     if views.is_drawable(want):
         _same_tensor(got, want, subject, tolerance)
     elif isinstance(want, list | tuple) and isinstance(got, list | tuple):
@@ -25,10 +24,24 @@ def same(got: Any, want: Any, subject: str = "The result", tolerance: float | No
             raise Mistake(f"{subject} has the keys {list(got)}; it should have {list(want)}.")
         for key in want:
             same(got[key], want[key], key, tolerance)
-    elif views.is_drawable(got) or got is None or isinstance(want, list | tuple | dict | None):
+    elif isinstance(want, list | tuple | dict) or views.is_drawable(got) or lone_none:
         raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
     elif not _same_scalar(got, want, tolerance):
         raise Mistake(f"{subject} is {describe(got)}; it should be {describe(want)}.")
+
+
+def same_inputs(inputs: Any, their_inputs: Any, tolerance: float | None) -> None:
+    try:
+        for mine, theirs in zip(tensors_in(inputs), tensors_in(their_inputs), strict=True):
+            same(mine, theirs, "After the call, the input", tolerance)
+            # A write that strays outside a view lands in the tensor that it was cut from.
+            if getattr(theirs, "_base", None) is not None:
+                subject = "After the call, the tensor that the input is a view of"
+                same(mine._base, theirs._base, subject, tolerance)
+    except Mistake as mistake:
+        labels = ("as you left it", "as it should be left")
+        mistake.pictures = dict(zip(labels, mistake.pictures.values(), strict=False))
+        raise
 
 
 def same_strides(got: Any, want: Any) -> None:

@@ -12,9 +12,9 @@ from ..errors import CellError, TensorTrailError
 from . import compare
 from .spec import NOT_ATTEMPTED, Mistake
 
-# What pybind11, torch and the C++ library say of a failed conversion or a stray index.
+# What pybind11, torch and the C++ library say of a failed conversion, a bad index or a division.
 _SLIP = re.compile(
-    r"incompatible \w+ arguments|Unable to (cast|convert)|Expected a value of type|_M_range_check"
+    r"incompatible \w+ arguments|Unable to cast|Expected a value of|_M_range_check|ZeroDivision"
     r"|Dimension (out of range|specified as)|out of (range for tensor|bounds for dim)|many indices"
 )
 

@@ -18,10 +18,6 @@ from .spec import NOT_ATTEMPTED, Exercise, Listing, Mistake
 from .verdict import Verdict
 
 
-class _OwnBug(TensorTrailError):
-    pass
-
-
 def judge(
     listing: Listing, parts: Sequence[Any], announce: Callable[[Verdict], object] = str
 ) -> Verdict:
@@ -38,10 +34,9 @@ def judge(
         for inputs, their_inputs in zip(mine, theirs, strict=True):
             call = _describe_case(exercise, parts[0], inputs)
             announce(so_far := Verdict(listing.id, "wrong", "", call, stages=names, passed=passed))
+            want = _expected(exercise, their_inputs)
             try:
-                _try_case(exercise, parts, inputs, their_inputs)
-            except _OwnBug:
-                raise
+                _try_case(exercise, parts, inputs, want, their_inputs)
             except (Exception, SystemExit) as error:
                 if is_blank(error):
                     return Verdict(listing.id, NOT_ATTEMPTED)
@@ -61,7 +56,7 @@ def with_result(exercise: Exercise, parts: Sequence[Any], verdict: Verdict) -> V
     figures = set(pyplot.get_fignums())
     result: Picture | plots.Plot
     try:
-        with seeded():
+        with seeded(), same_settings():
             made = exercise.picture(*parts)
         if isinstance(made, Timeline):
             result = Picture(repr(made), made._repr_svg_())
@@ -88,27 +83,26 @@ def _describe_case(exercise: Exercise, answer: Any, inputs: Any) -> str:
     return ", ".join(f"{name} = {text}" for name, text in zip(names, described, strict=False))
 
 
-def _try_case(exercise: Exercise, parts: Sequence[Any], inputs: Any, their_inputs: Any) -> None:
-    def call(parts: Sequence[Any], inputs: Any) -> Any:
-        with seeded(), same_settings():
-            return exercise.use(*parts, *inputs) if exercise.use else parts[0](*inputs)
+def _call(exercise: Exercise, parts: Sequence[Any], inputs: Any) -> Any:
+    with seeded(), same_settings():
+        return exercise.use(*parts, *inputs) if exercise.use else parts[0](*inputs)
 
+
+def _expected(exercise: Exercise, inputs: Any) -> Any:
     try:
-        want = call([exercise.reference], their_inputs) if exercise.reference else None
-    except ValueError as problem:
-        refuses(lambda: call(parts, inputs), str(problem), exercise.cpp)
-        return
+        return _call(exercise, [exercise.reference], inputs) if exercise.reference else None
+    except ValueError as refusal:
+        return refusal
     except Exception as error:
-        raise _OwnBug(f"The check itself failed, and not your answer: {error!r}") from error
-    got = call(parts, inputs)
-    compare.same(got, want, "The result", exercise.tolerance)
-    pairs = zip(compare.tensors_in(inputs), compare.tensors_in(their_inputs), strict=True)
-    for mine, theirs in pairs:
-        _same_input(mine, theirs, "the input", exercise.tolerance)
-        # A write that strays outside a view lands in the tensor that it was cut from.
-        if getattr(theirs, "_base", None) is not None:
-            subject = "the tensor that the input is a view of"
-            _same_input(mine._base, theirs._base, subject, exercise.tolerance)
+        raise TensorTrailError(f"The check itself failed, not your answer: {error!r}") from error
+
+
+def _try_case(exercise: Exercise, parts: Any, inputs: Any, want: Any, their_inputs: Any) -> None:
+    if isinstance(want, ValueError):
+        refuses(lambda: _call(exercise, parts, inputs), str(want), exercise.cpp)
+        return
+    compare.same(got := _call(exercise, parts, inputs), want, "The result", exercise.tolerance)
+    compare.same_inputs(inputs, their_inputs, exercise.tolerance)
     try:
         if exercise.memory:
             compare.same_sharing(got, inputs, want, their_inputs)
@@ -116,15 +110,6 @@ def _try_case(exercise: Exercise, parts: Sequence[Any], inputs: Any, their_input
             compare.same_strides(got, want)
     except UsageError:
         raise Mistake("The result should be an ordinary tensor, with memory of its own.") from None
-
-
-def _same_input(mine: Any, theirs: Any, subject: str, tolerance: float | None) -> None:
-    try:
-        compare.same(mine, theirs, f"After the call, {subject}", tolerance)
-    except Mistake as mistake:
-        labels = ("as you left it", "as it should be left")
-        mistake.pictures = dict(zip(labels, mistake.pictures.values(), strict=False))
-        raise
 
 
 def _pictures(mistake: Mistake) -> list[Picture]:

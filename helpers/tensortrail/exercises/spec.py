@@ -94,16 +94,13 @@ def find(exercise_id: str) -> Listing:
         raise UsageError('The first argument is an exercise\'s id, in quotes, such as "00.double".')
     prefix = exercise_id.partition(".")[0]
     named = [lesson for lesson in lessons.every() if lesson.id == prefix]
-    listings = {listing.id: listing for lesson in named for listing in of_lesson(lesson)}
-    if exercise_id in listings:
-        return listings[exercise_id]
-    for listing in (each for lesson in named for each in of_lesson(lesson, retired=True)):
-        if listing.id == exercise_id:
-            return listing
-    near = difflib.get_close_matches(exercise_id, listings, n=1) or list(listings)
-    advice = (
-        f"Did you mean {' or '.join(near)}?" if near else "An id starts with its lesson's number."
-    )
+    for retired in (False, True):
+        for listing in (each for lesson in named for each in of_lesson(lesson, retired)):
+            if listing.id == exercise_id:
+                return listing
+    ids = [listing.id for lesson in named for listing in of_lesson(lesson)]
+    near = " or ".join(difflib.get_close_matches(exercise_id, ids, n=1) or ids)
+    advice = f"Did you mean {near}?" if near else "An id starts with its lesson's number."
     raise UsageError(f"There is no exercise {exercise_id!r}. {advice}")
 
 
