@@ -9,6 +9,8 @@ def matrices():
     yield (torch.arange(12).view(3, 4).t(),)
     yield (torch.arange(20).view(4, 5)[1:, 1:3],)
     yield (torch.arange(3).view(3, 1),)
+    yield (torch.tensor([[0.5, 1.5, 2.5]], dtype=torch.float64),)
+    yield (torch.ones(0, 3),)
 
 
 def float_tensors():
@@ -16,6 +18,17 @@ def float_tensors():
     yield (torch.tensor([[1.0, 2.0], [4.0, 9.0]]),)
     yield (torch.arange(6.0, dtype=torch.float64).view(2, 3).t(),)
     yield (torch.tensor(5.0),)
+    yield (torch.tensor([0.1, 0.2, 0.7], dtype=torch.float64),)
+    yield (torch.tensor([2.5], dtype=torch.float16),)
+    yield (torch.ones(0),)
+
+
+def factors_and_tensors():
+    yield 3.0, torch.tensor([1.0, 2.0])
+    yield 0.5, torch.arange(6.0).view(2, 3).t()
+    yield 0.1, torch.tensor([0.7], dtype=torch.float64)
+    yield -1.5, torch.tensor(3)
+    yield 2.0, torch.ones(0)
 
 
 def use_two_scalers(make_scaler, factor, t):
@@ -43,6 +56,7 @@ EXERCISES = [
             Wrong("return matrix[-1]", "has sizes [3]; it should have [2]"),
             Wrong("return matrix[:, -1].clone()", "it should be a view"),
             Wrong("return matrix[:, -1:]", "has sizes [2, 1]"),
+            Wrong("return matrix[:, -1:].squeeze()", "has sizes []; it should have [1]"),
         ],
     ),
     Exercise(
@@ -62,13 +76,14 @@ EXERCISES = [
         wrong=[
             Wrong("t -= t.mean();\nreturn t;", "After the call, the input"),
             Wrong("return t - t.mean(0);", "has the value"),
+            Wrong("return t - t.mean().item<float>();", "The result has the value"),
         ],
     ),
     Exercise(
         name="clip",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [([3, -1, 4],), ([-5, -6],), ([0, 2**40, -(2**40)],), ([],)],
+        cases=lambda: [([3, -1, 4],), ([-5, -6],), ([0, 1, 2**40, -(2**40)],), ([-1],), ([],)],
         reference=lambda numbers: [max(n, 0) for n in numbers],
         hints=[
             "What is `n` on each turn of the loop: an element of `numbers`, or a copy of one?",
@@ -89,9 +104,9 @@ EXERCISES = [
     ),
     Exercise(
         name="make_scaler",
-        reminder="The lambda runs after make_scaler has returned, and its parameter has died.",
+        reminder="The lambda needs an exact copy of factor, which dies when make_scaler returns.",
         cpp=True,
-        cases=lambda: [(3.0, torch.tensor([1.0, 2.0])), (0.5, torch.arange(6.0).view(2, 3).t())],
+        cases=factors_and_tensors,
         use=use_two_scalers,
         reference=lambda factor: lambda t: t * factor,
         hints=[
@@ -111,6 +126,9 @@ EXERCISES = [
             Wrong(
                 "return [factor](torch::Tensor t) { return t.mul_(factor); };",
                 "The first scaler's result has the value -300",
+            ),
+            Wrong(
+                "return [f = float(factor)](torch::Tensor t) { return t * f; };", "an exact copy"
             ),
         ],
     ),

@@ -1,6 +1,6 @@
 import torch
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
 
 BARS = {
     "white": [255, 255, 255],
@@ -21,6 +21,8 @@ def tensors_to_widen():
     yield (torch.ones(2, 3, 4, dtype=torch.float64).transpose(0, 2),)
     yield (torch.ones(2, device="meta"),)
     yield (torch.ones(3, 0),)
+    yield (torch.tensor([float("inf")]),)
+    yield (torch.ones(0, 1, dtype=torch.bool),)
 
 
 def flip(matrix):
@@ -42,7 +44,7 @@ def use_curve(curve, n, seed):
             raise
         if torch.allclose(got[:, 1].float(), want[:, 0] ** 2):
             cause = "There is no noise at all. What is 1 / n, when both are integers?"
-        elif not torch.equal(got, curve(n, seed)):
+        elif not torch.allclose(got, curve(n, seed), equal_nan=True):
             cause = "Two calls with one seed give different numbers. Is the seed set?"
         else:
             raise
@@ -110,11 +112,8 @@ def use_bands(*names):
 
 
 def use_bad_arguments(test_card, height, width, square):
-    try:
-        test_card(height, width, square)
-    except (RuntimeError, ValueError, IndexError):
-        return
-    raise Mistake("It returned a card, but it should raise an error for these arguments.")
+    problem = "height is below 4, width below 7, or square below 1"
+    refuses(lambda: test_card(height, width, square), problem, cpp=True)
 
 
 def even_sizes():
@@ -123,7 +122,9 @@ def even_sizes():
 
 
 def uneven_sizes():
-    return [(4, 7, 1), (8, 10, 2), (7, 14, 1), (10, 20, 3), (5, 9, 50), (37, 53, 4), (99, 601, 7)]
+    small = [(4, 7, 1), (8, 10, 2), (7, 14, 1), (10, 20, 3), (5, 9, 50)]
+    # At a width of 8, the last level comes out just under 255 if it is a multiple of the step.
+    return [*small, (6, 8, 2), (37, 53, 4), (99, 601, 7)]
 
 
 def draw_cards(test_card):
@@ -168,7 +169,7 @@ EXERCISES = [
         name="scores",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(2, 3, 10), (1, 1, 0), (4, 2, -5), (0, 3, 1)],
+        cases=lambda: [(2, 3, 10), (1, 1, 0), (4, 2, -5), (0, 3, 1), (2, 0, 1), (1, 2, 2**40)],
         reference=lambda players, rounds, start: torch.full((players, rounds), float(start)),
         hints=[
             "What are the sizes of `table`? To `torch::tensor`, braces are data.",
@@ -190,7 +191,7 @@ EXERCISES = [
     Exercise(
         name="noisy_curve",
         cpp=True,
-        cases=lambda: [(3, 1), (4, 42), (1, 7), (50, 2)],
+        cases=lambda: [(3, 1), (4, 42), (1, 7), (50, 2), (2, 0)],
         use=use_curve,
         hints=[
             "Go line by line. A Python list such as `[x, y]` becomes `{x, y}`, and `dim=1` is `1`.",
@@ -217,6 +218,7 @@ EXERCISES = [
             (torch.arange(4.0).view(2, 2),),
             (torch.arange(12).view(3, 4).t(),),
             (torch.zeros(0, 5),),
+            (torch.tensor([[0.5, 1.5]]),),
         ],
         reference=flip,
         hints=[
@@ -349,7 +351,12 @@ EXERCISES = [
                 {"i * width / 7, (i + 1) * width / 7": "width / 7 * i, width / 7 * (i + 1)"},
                 "row 0, column 3 is green; it should be cyan",
             ),
-            Wrong({"square >= 1,": "square != 0,"}, "it should raise an error"),
+            Wrong({"square >= 1,": "square != 0,"}, "It should raise an error"),
+            Wrong({"square >= 1,": "square >= 0,"}, "an accident, not a refusal"),
+            Wrong(
+                {"linspace(0, 255, width).round()": "arange(width) * (255.0 / (width - 1))"},
+                "is grey 254; it should be white",
+            ),
         ],
         also_right=[
             """

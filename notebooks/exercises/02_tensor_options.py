@@ -1,7 +1,8 @@
 import torch
+from torch._subclasses import FakeTensorMode
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Stage, Wrong
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong
 
 BYTE, HALF, FLOAT = torch.uint8, torch.float16, torch.float32
 
@@ -16,6 +17,19 @@ def point_clouds():
     yield (torch.ones(4, 3, dtype=torch.float64, requires_grad=True),)
     yield (torch.ones(5, 3, device="meta"),)
     yield (torch.ones(0, 3),)
+    yield (torch.full((1, 3), float("nan"), dtype=HALF),)
+    yield (torch.ones(3, 2, dtype=torch.bool).t(),)
+
+
+def also_on_a_second_gpu(counters, points):
+    """Meta has no index. So a fake tensor stands in, on a kind of GPU that this machine lacks."""
+    if getattr(result := counters(points), "is_meta", False):
+        with FakeTensorMode():
+            second = torch.empty(2, 3, device="cuda:1" if torch.xpu.is_available() else "xpu:1")
+            found = counters(second).device
+        if found != second.device:
+            raise Mistake("For points on a second GPU, it uses the first. Keep the device's index.")
+    return result
 
 
 def tensors_of_any_dtype():
@@ -24,12 +38,19 @@ def tensors_of_any_dtype():
     yield (torch.arange(6.0).view(2, 3).t(),)
     yield (torch.arange(6, dtype=torch.float64)[2:],)
     yield (torch.tensor(7.0),)
+    for dtype in (HALF, torch.bfloat16, torch.float64, BYTE, torch.bool):
+        yield (torch.tensor([0.1, 2.7]).to(dtype),)
+    yield (torch.tensor([0.1]).expand(3),)
+    yield (torch.ones(0, 2),)
 
 
 def image_pairs():
     for a, b in [([10, 20], [30, 40]), ([200, 100], [100, 0]), ([1, 255], [1, 255]), ([3], [0])]:
         yield torch.tensor(a, dtype=torch.uint8), torch.tensor(b, dtype=torch.uint8)
     yield tuple(torch.randint(0, 256, (2, 3, 4), dtype=torch.uint8))
+    yield tuple(torch.zeros(2, 0, 3, dtype=BYTE))
+    levels = torch.arange(256).to(BYTE)
+    yield levels.repeat(256, 1), levels.repeat(256, 1).t()
 
 
 def convert(image, dtype, add_alpha):
@@ -60,6 +81,7 @@ def bytes_to_floats():
     yield pixel([0, 51, 255], BYTE), HALF, False
     yield pixel([0, 1, 1], BYTE), FLOAT, False
     yield every_level().transpose(0, 1), FLOAT, False
+    yield torch.zeros(0, 2, 3, dtype=BYTE), FLOAT, False
 
 
 def floats_to_bytes():
@@ -67,6 +89,8 @@ def floats_to_bytes():
     yield pixel([0.001, 0.25, 0.999], FLOAT), BYTE, False
     yield pixel([-0.5, 1.5, 1000], FLOAT), BYTE, False
     yield pixel([0, 0.25, 2], HALF), BYTE, False
+    yield pixel([-float("inf"), 1e10, float("inf")], FLOAT), BYTE, False
+    yield torch.zeros(2, 0, 3), BYTE, False
     # Times 255, each is just above a half. A product in float16 lands on it, and rounds down.
     yield pixel([0.966796875, 0.990234375, 0.998046875], HALF), BYTE, False
     for dtype in (FLOAT, HALF):
@@ -91,6 +115,10 @@ def with_alpha():
         for dtype in (FLOAT, BYTE, HALF):
             yield source, dtype, True
     yield torch.arange(6, dtype=BYTE).view(2, 3, 1), FLOAT, True
+    for source in (FLOAT, HALF):
+        for dtype in (FLOAT, BYTE, HALF):
+            yield pixel([-0.5, 0.123456, 0.75, 2], source), dtype, True
+    yield torch.zeros(0, 2, 3), BYTE, True
 
 
 def refused():
@@ -100,10 +128,17 @@ def refused():
     yield pixel([0, 0.25, 1], torch.float64), torch.float64, False
     yield torch.zeros(2, 2, dtype=BYTE), FLOAT, False
     yield torch.zeros(1, 2, 2, 3), FLOAT, False
+    integers = [torch.int8, torch.bool, torch.int16, torch.uint16, torch.int32, torch.int64]
+    for other in [*integers, torch.bfloat16, torch.float64, torch.complex64]:
+        for allowed in (BYTE, FLOAT):
+            yield pixel([0, 1, 1], other), allowed, False
+            yield pixel([0, 1, 1], allowed), other, False
+    for sizes in ([], [3], [2, 2], [1, 2, 2, 3]):
+        yield torch.zeros(sizes, dtype=BYTE), FLOAT, True
 
 
 def on_meta():
-    for source, dtype in [(BYTE, HALF), (FLOAT, BYTE)]:
+    for source, dtype in [(BYTE, HALF), (FLOAT, BYTE), (HALF, FLOAT)]:
         for add_alpha in (False, True):
             yield torch.empty(2, 4, 3, dtype=source, device="meta"), dtype, add_alpha
 
@@ -132,7 +167,13 @@ EXERCISES = [
         name="parameter",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(2, False, False), (2, True, False), (3, False, True), (3, True, True)],
+        cases=lambda: [
+            (2, False, False),
+            (2, True, False),
+            (1, False, True),
+            (3, True, True),
+            (0, True, False),
+        ],
         reference=parameter,
         hints=[
             "One `if` makes new options and does not keep them. The other loses the old ones.",
@@ -168,6 +209,8 @@ EXERCISES = [
         name="counters",
         cpp=True,
         cases=point_clouds,
+        use=also_on_a_second_gpu,
+        seconds=60,  # a fake tensor imports much of torch
         reference=lambda points: points.new_zeros(len(points), dtype=torch.int32),
         hints=[
             "`points.options()` has the right device and the wrong dtype.",
@@ -181,6 +224,11 @@ EXERCISES = [
         wrong=[
             Wrong("return torch::zeros({points.size(0)}, torch::kInt32);", "has device cpu"),
             Wrong("return torch::zeros({points.size(0)}, points.options());", "has dtype"),
+            Wrong("return (points.select(1, 0).detach() * 0).to(torch::kInt32);", "it should be 0"),
+            Wrong(
+                {"points.options()": "torch::device(points.device().type())"},
+                "Keep the device's index",
+            ),
         ],
     ),
     Exercise(
@@ -301,6 +349,10 @@ EXERCISES = [
             Wrong({"result.options()": "image.options()"}, "✗ an alpha channel"),
             Wrong({"{from, dtype}": "{from}"}, "It should raise an error (only uint8"),
             Wrong({"result.options()": "dtype"}, "✗ any device"),
+            Wrong(
+                {"type == torch::kUInt8 ||": "c10::elementSize(type) == 1 ||"},
+                "It should raise an error (only uint8",
+            ),
         ],
         also_right=[
             """

@@ -1,5 +1,6 @@
 import functools
 import math
+import numbers
 import re
 import struct
 import tempfile
@@ -20,10 +21,17 @@ def tensors_and_indices():
     yield grid[1].expand(3, 6), (2, 4)
     yield grid.view(2, 3, 4).permute(2, 0, 1)[1:], (2, 1, 1)
     yield grid[2, 3], ()
+    yield torch.zeros(2**24 + 2, dtype=torch.uint8)[1 :: 2**24], (1,)  # too much for float32
 
 
 def slot_of(t, index):
     return t[index].storage_offset()
+
+
+def as_an_int(slot_of, t, index):
+    if not isinstance(slot := slot_of(t, index), numbers.Integral):
+        raise Mistake(f"The result is of type {type(slot).__name__}; it should be an int.")
+    return slot
 
 
 def square_matrices():
@@ -33,6 +41,8 @@ def square_matrices():
     yield (torch.arange(16).view(4, 4)[1:, 1:],)
     yield (torch.arange(36).view(6, 6)[::2, 1::2],)
     yield (torch.arange(4).view(2, 2)[1:, 1:],)
+    yield (torch.arange(0.5, 5).unfold(0, 3, 1),)
+    yield (torch.arange(3)[:, None].expand(3, 3),)
 
 
 def anti_diagonal(m):
@@ -46,6 +56,8 @@ def lists_of_tensors():
     yield ([a[0]],)
     yield ([a, a.t()],)
     yield ([a[0], a[1]],)
+    yield ([a, a.detach(), a.view(torch.uint8), a],)
+    yield ([a[:0], torch.zeros(0), torch.tensor(0.5, dtype=torch.float64)],)
     yield ([a, b, torch.zeros(3, dtype=torch.int16).expand(5, 3)],)
     yield ([],)
 
@@ -80,8 +92,11 @@ int main(int argc, char** argv) {
   const std::vector<unsigned char> storage(std::istreambuf_iterator<char>(file), {});
   std::vector<int64_t> sizes, strides;
   for (int i = 3; i < argc; ++i) (i % 2 ? sizes : strides).push_back(std::atoll(argv[i]));
+  // An offset beyond 32 bits is into a huge storage, of which only the end exists.
+  const int64_t element_size = std::atoll(argv[1]), offset = std::atoll(argv[2]);
+  const auto start = uintptr_t(storage.data()) - (offset >> 32 << 32) * element_size;
   const std::vector<unsigned char> result =
-      contiguous_bytes(storage.data(), std::atoll(argv[1]), sizes, strides, std::atoll(argv[2]));
+      contiguous_bytes((const unsigned char*)start, element_size, sizes, strides, offset);
   std::ofstream("result", std::ios::binary).write((const char*)result.data(), result.size());
 }
 """
@@ -148,7 +163,8 @@ def copies_layout(header, element_size, sizes, strides, offset):
 
     def compare(result):
         steps = [stride * element_size for stride in strides] + [1]
-        wanted = numpy.ndarray([*sizes, element_size], "u1", storage, offset * element_size, steps)
+        start = offset % 2**32 * element_size
+        wanted = numpy.ndarray([*sizes, element_size], "u1", storage, start, steps)
         subject = "With a last dimension for each element's bytes, the result"
         same(result.view(wanted.shape), torch.from_numpy(wanted.copy()), subject)
 
@@ -180,12 +196,14 @@ def many_dimensions():
     cube = torch.arange(24, dtype=torch.int16).view(2, 3, 4)
     yield (cube.permute(2, 0, 1),)
     yield (cube[:, None, 1:, ::3].expand(2, 3, 2, 2),)
+    yield (cube.view(2, 3, 2, 2).transpose(1, 2),)
     yield (torch.arange(288.0).view(2, 3, 2, 2, 3, 2, 2).permute(4, 0, 6, 2, 1, 5, 3)[1:],)
 
 
 def one_or_none():
     grid = torch.arange(12.0).view(3, 4)
-    return [(grid[2, 1],), (grid[1:2, 3:],), (grid[:0],), (grid[:, :0],), (torch.empty(0),)]
+    empty = [grid[:0], grid[:, :0], torch.empty(0), torch.empty(2, 0, 3)]
+    return [(tensor,) for tensor in [grid[2, 1], grid[1:2, 3:], *empty]]
 
 
 def edited_photographs(header):
@@ -243,6 +261,7 @@ EXERCISES = [
         reminder="Slots count from the start of the storage, not from the tensor's offset.",
         cases=tensors_and_indices,
         reference=slot_of,
+        use=as_an_int,
         hints=[
             "It is the formula above: pair each entry of the index with its stride.",
             "`zip(index, t.stride())` gives the pairs. Do not forget where the tensor starts.",
@@ -254,6 +273,17 @@ EXERCISES = [
         wrong=[
             Wrong("return index[0] * t.shape[1] + index[1]", "is 17; it should be 10"),
             Wrong("return sum(i * s for i, s in zip(index, t.stride()))", "is 14; it should be 22"),
+            Wrong(
+                "return (t[index].data_ptr() - t.untyped_storage().data_ptr()) / t.itemsize",
+                "it should be an int",
+            ),
+            Wrong(
+                """
+                steps = torch.tensor(index).float() * torch.tensor(t.stride())
+                return int(steps.sum() + t.storage_offset())
+                """,
+                "it should be 16777217",
+            ),
         ],
     ),
     Exercise(
@@ -315,6 +345,13 @@ EXERCISES = [
                 "is 128; it should be 64",
             ),
             Wrong("return sum(t.nbytes for t in tensors)", "is 16; it should be 64"),
+            Wrong(
+                """
+                bases = {t if t._base is None else t._base for t in tensors}
+                return sum(base.untyped_storage().nbytes() for base in bases)
+                """,
+                "it should be 64",
+            ),
         ],
     ),
     Exercise(
@@ -381,8 +418,10 @@ EXERCISES = [
                     (1, [4], [-1], 5),
                     (2, [2, 3], [3, -1], 2),
                     (5, [3, 2], [-1, -4], 9),
+                    (2, [2], [-1], 2**32 + 3),
                 ],
                 use=copies_layout,
+                reminder="A stride may be negative, and a slot may be too large for an int.",
             ),
         ],
         picture=edited_photographs,
@@ -425,6 +464,7 @@ EXERCISES = [
                 "an index that is outside a vector",
             ),
             Wrong({"count = 1;": "count = sizes.empty() ? 0 : 1;"}, "It should be 4"),
+            Wrong({"int64_t slot = offset": "int slot = offset"}, "too large for an int"),
         ],
         also_right=[SIGNATURE + BY_GROWING_A_LIST_OF_SLOTS],
     ),

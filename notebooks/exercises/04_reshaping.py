@@ -10,6 +10,8 @@ import torch
 from tensortrail import CompileError, run
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
 
+HUGE = 2**32  # a stride that an int cannot hold
+
 
 def tensors_to_reset():
     yield torch.arange(1, 7).view(2, 3), 2
@@ -17,6 +19,12 @@ def tensors_to_reset():
     yield torch.arange(1.0, 13).view(3, 4)[1:, 1:3], 3
     yield torch.arange(1, 13).view(2, 3, 2).permute(2, 0, 1), 7
     yield torch.arange(1, 4), 0
+    yield torch.tensor([[float("inf"), 0.1], [float("nan"), 0.7]], dtype=torch.float64).t(), 2
+    yield torch.tensor([1, 2**60 + 1]), 1
+    yield torch.ones(2, 2, dtype=torch.bool), 4
+    yield torch.ones(1, 3).t(), 2
+    yield torch.tensor(2.5), 1
+    yield torch.ones(0, 2), 0
 
 
 def zero_first(t, n):
@@ -33,18 +41,25 @@ def sequences():
     yield torch.arange(36.0).view(2, 3, 6), 3
     yield torch.arange(24).view(3, 2, 4).transpose(0, 1), 2
     yield torch.arange(48).view(2, 3, 8)[:, 1:, 2:], 1
+    yield torch.rand(1, 1, 2, dtype=torch.float64), 2
+    yield torch.ones(0, 3, 4), 2
 
 
 def images():
     yield (torch.arange(12, dtype=torch.uint8).view(2, 2, 3),)
     yield (torch.arange(48.0).view(4, 4, 3)[1:, 1:3],)
     yield (torch.arange(24).view(4, 2, 3).permute(1, 2, 0),)
+    yield (torch.rand(1, 2, 4, dtype=torch.float64),)
+    yield (torch.rand(2, 3, 1).transpose(0, 1),)
+    yield (torch.ones(0, 2, 3),)
 
 
 def buffers():
     """Each has known values past its end, so a missing zero always shows."""
-    for size, n in [(2, 4), (3, 6), (4, 2), (3, 3), (0, 2)]:
+    for size, n in [(2, 4), (3, 6), (4, 2), (3, 3), (0, 2), (1, 2), (2, 0), (2, 9)]:
         yield torch.tensor([1, 2, 77, 88, 99, 66]).resize_(size), n
+    values = [9.5, 0.1, float("nan"), float("inf")]
+    yield torch.tensor(values, dtype=torch.float64)[1:2].detach(), 3
 
 
 def grow(t, n):
@@ -111,8 +126,10 @@ def ask(header, cases):
 
 def fault_in(answer, sizes, strides, new_sizes):
     """Why torch disagrees with that answer, if it does."""
+    unit = HUGE if min(strides, default=0) >= HUGE else 1  # so that the slots fit in memory
+    strides = [stride // unit for stride in strides]
     span = 1 + sum(size * stride for size, stride in zip(sizes, strides, strict=True))
-    slots = torch.arange(span).as_strided(sizes, strides)
+    slots = (unit * torch.arange(span)).as_strided(sizes, strides)
     try:
         view = slots.view(new_sizes)
     except RuntimeError:
@@ -121,7 +138,7 @@ def fault_in(answer, sizes, strides, new_sizes):
             f"It returned {answer}, but no strides can read the slots {order} with those sizes."
         )
         return "" if answer is None else f"{reason} This needs a copy."
-    wanted = list(view.stride())
+    wanted = [unit * stride for stride in view.stride()]
     if answer is None:
         return f"It says that a copy is needed, but torch makes a view, with strides {wanted}."
     if len(answer) != len(wanted):
@@ -235,7 +252,12 @@ VIEW_STAGES = [
     ),
     Stage(
         "One run, with any step",
-        lambda: [([6], [2], [2, 3]), ([4, 3], [6, 2], [2, 6]), ([2, 3], [0, 0], [3, 2])],
+        lambda: [
+            ([6], [2], [2, 3]),
+            ([4, 3], [6, 2], [2, 6]),
+            ([2, 3], [0, 0], [3, 2]),
+            ([6], [HUGE], [2, 3]),
+        ],
     ),
     Stage(
         "Several runs",
@@ -245,6 +267,7 @@ VIEW_STAGES = [
             ([4, 3], [0, 1], [2, 2, 3]),
             ([2, 3, 4], [15, 5, 1], [3, 2, 2, 2]),
             ([4, 2, 3], [1, 12, 4], [2, 2, 6]),
+            ([2, 4], [5 * HUGE, HUGE], [2, 2, 2]),
         ],
     ),
     Stage(
@@ -278,6 +301,7 @@ VIEW_STAGES = [
             ([], [], []),
             ([0, 3], [1, 7], [3, 0]),
             ([2, 0], [5, 1], [0, 7]),
+            ([3, 0, 2], [1, 9, 4], [2, 0, 5]),
         ],
         reminder="If any size is 0 there is nothing to read, so any strides are right.",
     ),
@@ -347,6 +371,11 @@ EXERCISES = [
             Wrong("t.contiguous().view(-1)[:n] = 0", "After the call, the input has the value 1"),
             Wrong("t.view(-1)[:n] = 0", "view size is not compatible"),
             Wrong("t.as_strided([n], [1]).zero_()", "the value 4 at [0, 1]; it should be 0"),
+            Wrong("t.mul_(torch.arange(t.numel()).view(t.shape) >= n)", "it should be 0"),
+            Wrong(
+                {"t.flatten().clone()": "t.flatten().float().clone()"},
+                "After the call, the input has the value",
+            ),
         ],
     ),
     Exercise(
@@ -373,6 +402,7 @@ EXERCISES = [
                 "return x.view({x.size(0), x.size(1), heads, -1}).transpose(1, 2).contiguous();",
                 "it should be a view",
             ),
+            Wrong({"x.size(2) / heads": "-1"}, "is ambiguous"),
         ],
     ),
     Exercise(
@@ -394,6 +424,10 @@ EXERCISES = [
             Wrong("return hwc.contiguous().permute({2, 0, 1});", "the strides are"),
             Wrong("return hwc.permute({2, 0, 1}).clone();", "the strides are"),
             Wrong("return hwc.reshape({hwc.size(2), hwc.size(0), hwc.size(1)});", "has the value"),
+            Wrong(
+                "return torch::stack({hwc.select(2, 0), hwc.select(2, 1), hwc.select(2, 2)});",
+                "The result has sizes [3,",
+            ),
         ],
     ),
     Exercise(
@@ -414,6 +448,7 @@ EXERCISES = [
         wrong=[
             Wrong("t.resize_({n});", "the value 77 at [2]; it should be 0"),
             Wrong("t = torch::constant_pad_nd(t, {0, n - t.numel()});", "has sizes [2]"),
+            Wrong({"zero_()": "mul_(0)"}, "it should be 0"),
         ],
     ),
     Exercise(
@@ -471,6 +506,14 @@ EXERCISES = [
                 + SIGNATURE
                 + "return torch::empty_strided(sizes, strides).view(new_sizes).strides().vec(); }",
                 "only standard headers",
+            ),
+            Wrong(
+                {
+                    "Run { int64_t length, step; }": "Run { int64_t length; int step; }",
+                    "{sizes[d], strides[d]}": "{sizes[d], int(strides[d])}",
+                    "* sizes[d], strides[d]}": "* sizes[d], int(strides[d])}",
+                },
+                "is in slot 4294967296",
             ),
         ],
         also_right=[SIGNATURE + BY_TRYING_EVERY_ELEMENT],

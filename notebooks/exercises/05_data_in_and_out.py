@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
 
 
 def model_outputs():
@@ -16,16 +16,22 @@ def model_outputs():
     yield (torch.arange(12).view(3, 4)[1:, ::2],)
     yield (torch.tensor(7.0),)
     yield (torch.empty(0, 3),)
+    yield (torch.arange(0.5, 6)[::2],)
+    yield (torch.tensor([0.25]).expand(3),)
+    for dtype in (torch.float16, torch.bfloat16, torch.uint8, torch.int32, torch.bool):
+        yield (torch.tensor([0.1, 2.7]).to(dtype),)
 
 
 def camera_frames():
     """The buffers are long enough that a stride in bytes is wrong, but not out of bounds."""
     for rows, cols, step in [(2, 2, 8), (2, 2, 12), (3, 2, 16), (1, 3, 12)]:
         yield torch.arange(float(rows * step)).view(torch.uint8), rows, cols, step
+    yield torch.arange(0.5, 7).view(torch.uint8), 3, 1, 12  # the last row has no padding
+    yield torch.ones(4).view(torch.uint8), 0, 2, 8
 
 
 def wrap_depth(camera_bytes, rows, cols, step):
-    return camera_bytes[: rows * step].view(torch.float32).view(rows, -1)[:, :cols]
+    return camera_bytes.view(torch.float32).as_strided([rows, cols], [step // 4, 1])
 
 
 def call_twice(from_rows, rows):
@@ -81,19 +87,15 @@ def reads(read_ppm, header, pixels, after_the_pixels):
         )
 
 
-def refuses(read_ppm, problem, contents):
+def names_the_file(read_ppm, problem, contents):
     with file_with(contents) as path:
-        try:
-            read_ppm(path)
-        except Exception as error:
-            if Path(path).name not in str(error):
-                message = str(error).partition("\n")[0][:200]
-                raise Mistake(
-                    f"It threw an exception, but the message does not contain the path: {message}\n"
-                    "If that message is not yours, test for this problem before it is raised."
-                ) from None
-        else:
-            raise Mistake(f"It returned a result, but should refuse this file: {problem}.")
+        error = refuses(lambda: read_ppm(path), problem, cpp=True)
+    if Path(path).name not in str(error):
+        message = str(error).partition("\n")[0][:200]
+        raise Mistake(
+            f"It threw an exception, but the message does not contain the path: {message}\n"
+            "If that message is not yours, test for this problem before it is raised."
+        )
 
 
 PLAIN = "P6\n{} {}\n{}\n"
@@ -119,12 +121,14 @@ def with_comments():
     yield image(GIMP)
     yield image("P6\n# scan 12\n#\n\n# 300 dpi\n{} {}\n{}\n")
     yield image("P6 {} # wide\n{}# high\n  # 8 bits\n{}\n", first=b"#")
+    yield image("P6# no space before me\n{} {}\n{}\n")
+    yield image("P6\n#" + " long" * 300 + "\n{} {}\n{}\n")
 
 
 def other_maxvals():
     yield image(PLAIN, 1, 1, 15, first=[15, 0, 3])
     yield image(PLAIN, 1, 1, 65535, first=[65535, 256, 1])
-    for maxval in [1, 256, 1023, 65535]:
+    for maxval in [1, 254, 256, 1023, 65535]:
         yield image(PLAIN, maxval=maxval)
 
 
@@ -135,6 +139,8 @@ def short_files():
     yield "it ends just after maxval", b"P6\n1 1\n255"
     yield "it has one byte for each value, and needs two", b"P6\n2 1\n65535\nabcdef"
     yield "its header claims 3 TB", b"P6\n1048576 1048576\n255\nabc"
+    yield "its last value has one of its two bytes", b"P6\n1 1\n256\n\0a\0b\0"
+    yield "its sizes overflow when they are multiplied", b"P6\n4294967296 4294967296\n255\nabc"
 
 
 def other_bad_files():
@@ -142,12 +148,17 @@ def other_bad_files():
     yield "it is empty", b""
     yield "it does not start with P6", b"P3\n1 1\n255\n255 128 0\n"
     yield "it does not start with P6", b"Q6\n1 1\n255\nabc"
+    yield "it does not start with P6", b"P5\n1 1\n255\nabc"
+    yield "it has a space before P6", b" P6\n1 1\n255\nabc"
     yield "it ends inside the header", b"P6\n1 1\n# cut off"
     yield "its height is not a number", b"P6\n1 high\n255\nabc"
     yield "its width is 0", b"P6\n0 1\n255\nabc"
     yield "its height is 0", b"P6\n1 0\n255\nabc"
     yield "its sizes are negative", b"P6\n-1 -1\n255\nabc"
+    yield "its width is negative", b"P6\n-1 1\n255\nabc"
+    yield "its height is negative", b"P6\n1 -1\n255\nabc"
     yield "its maxval is 0", b"P6\n1 1\n0\n\0\0\0"
+    yield "its maxval is negative", b"P6\n1 1\n-255\nabcdef"
     yield "its maxval is too large", b"P6\n1 1\n65536\nabcdef"
 
 
@@ -247,6 +258,7 @@ EXERCISES = [
                 """,
                 "expected scalar type Float but found Double",
             ),
+            Wrong({".contiguous()": ".flatten()"}, "Item 1 of the result is 1.5; it should be 2.5"),
         ],
     ),
     Exercise(
@@ -289,6 +301,8 @@ EXERCISES = [
             ([[1.0, 2.0], [3.0, 4.0]],),
             ([[0.1, 1e300, -2.5]],),
             (torch.arange(15.0).view(5, 3).tolist(),),
+            ([[0.7]],),
+            ([[], []],),
         ],
         use=call_twice,
         reference=lambda rows: torch.tensor(rows, dtype=torch.float64),
@@ -339,8 +353,8 @@ EXERCISES = [
                 other_maxvals,
                 reminder="Divide by maxval. From 256 on, a value is two bytes, the high one first.",
             ),
-            Stage("It refuses a file that is too short", short_files, use=refuses),
-            Stage("It refuses other bad files", other_bad_files, use=refuses),
+            Stage("It refuses a file that is too short", short_files, use=names_the_file),
+            Stage("It refuses other bad files", other_bad_files, use=names_the_file),
         ],
         picture=three_portraits,
         hints=[
@@ -384,9 +398,13 @@ EXERCISES = [
             ),
             Wrong(
                 {"(file), {});": "(file), {});\nbytes.resize(height * width * 3 * value_size);"},
-                "should refuse this file: its last byte is missing",
+                "should raise an error (its last byte is missing)",
             ),
-            Wrong({"maxval > 0 && ": ""}, "should refuse this file: its maxval is 0"),
+            Wrong({"maxval > 0 && ": ""}, "should raise an error (its maxval is 0)"),
+            Wrong(
+                {"whole_rows >= height": "std::ssize(bytes) >= width * height * 3 * value_size"},
+                "does not contain the path",
+            ),
         ],
         also_right=[BYTE_BY_BYTE],
     ),

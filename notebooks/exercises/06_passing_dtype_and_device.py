@@ -84,6 +84,9 @@ def calls_of_filled():
     yield (Call("filled", 2, 3),)
     yield (Call("filled", cols=3, rows=2, value=0.5),)
     yield (Call("filled", 2, 3, 1.0, torch.int16),)
+    yield (Call("filled", 1, 1, 16777217.0, dtype=torch.int64),)
+    yield (Call("filled", 0, 2, dtype=torch.bool),)
+    yield (Call("filled", 2, 1, device=META),)
 
 
 def with_defaults(ramp, arguments, default_dtype, default_device):
@@ -97,6 +100,8 @@ def calls_and_defaults():
     yield {"n": 2}, torch.float32, CPU
     yield {"n": 2}, torch.float64, CPU
     yield {"n": 2, "dtype": torch.uint8}, torch.float32, META
+    yield {"n": 1, "device": "cpu"}, torch.float64, META
+    yield {"n": 0, "dtype": torch.float32, "device": META}, torch.float64, CPU
 
 
 def ramp(n, dtype=None, device=None):
@@ -110,6 +115,13 @@ def tensors_and_overrides():
     yield torch.zeros(3, device=META), torch.float64, None
     yield torch.zeros((), dtype=torch.int64, device=META), None, CPU
     yield torch.zeros(0, 2), torch.bool, META
+    yield torch.full((1,), 0.5, dtype=torch.float64), torch.float32, CPU
+    yield torch.zeros(1, device=META), torch.int8, CPU
+
+
+def names():
+    others = ["flaot64", "int8", "", "float16", "int32", "uint64", "float", "Int64", "float32 "]
+    return [(name,) for name in ["float32", "float64", "bfloat16", "int64", *others]]
 
 
 def dtype_named(name):
@@ -119,7 +131,7 @@ def dtype_named(name):
 
 
 def ring(size, outer, inner=0.0, *, dtype=None, device=None):
-    x = torch.arange(size, dtype=torch.float64, device=device) - (size - 1) / 2
+    x = torch.arange(size, dtype=torch.float32, device=device) - (size - 1) / 2
     distance = torch.hypot(x.unsqueeze(1), x)
     return ((inner <= distance) & (distance <= outer)).to(dtype or torch.get_default_dtype())
 
@@ -127,6 +139,10 @@ def ring(size, outer, inner=0.0, *, dtype=None, device=None):
 def rings():
     for arguments in [(3, 1.2, 0.5), (3, 1.0, 0.0), (4, 1.7, 1.0), (5, 2.0, 2.0), (40, 17.3, 9.1)]:
         yield (Call("ring", *arguments),)
+    yield (Call("ring", 1, 0.5, 0.0),)
+    yield (Call("ring", 0, 0.5, 0.0),)
+    for radius in (0.1, 0.7):  # as a float, the first is a little more, and the second less
+        yield (Call("ring", 3, radius, radius),)
 
 
 def rings_by_name():
@@ -137,9 +153,20 @@ def rings_by_name():
 
 
 def rings_of_each_dtype():
-    for dtype in (torch.float64, torch.int32, torch.uint8, torch.bool, float, int, bool):
+    for dtype in (
+        torch.float64,
+        torch.int32,
+        torch.uint8,
+        torch.bool,
+        torch.cfloat,
+        float,
+        int,
+        bool,
+    ):
         yield (Call("ring", 4, 1.7, 1.0, dtype=dtype),)
     yield (Call("ring", 300, 140.2, 70.1, dtype=torch.bfloat16),)
+    # The corners are inside in float32, where this is the square root of 2, but not in float64.
+    yield (Call("ring", 3, 1.41421356, dtype=torch.float64),)
 
 
 def rings_on_each_device():
@@ -158,6 +185,8 @@ def rings_and_defaults():
     yield Call("ring", 3, 1.2, dtype=None, device=None), torch.float32, META
     yield Call("ring", 3, 1.2, dtype=torch.float32), torch.float64, META
     yield Call("ring", 3, 1.2), torch.float32, CPU
+    yield Call("ring", 3, 1.2, device="cpu"), torch.float32, META
+    yield Call("ring", 300, 140.2, 70.1), torch.bfloat16, CPU
 
 
 def explains(module, call):
@@ -188,6 +217,7 @@ def wrong_calls():
     for device in (1.5, torch.float32, ["cpu"], "gpu"):
         yield (Call("ring", 3, 1.2, device=device),)
     yield (Call("ring", 3, 1.2, inner=2.0),)
+    yield (Call("ring", 3, 1.2, inner=1.25),)
 
 
 def three_rings(module):
@@ -293,9 +323,7 @@ EXERCISES = [
     Exercise(
         name="dtype_named",
         cpp=True,
-        cases=lambda: [
-            (name,) for name in ["float32", "float64", "bfloat16", "int64", "flaot64", "int8", ""]
-        ],
+        cases=names,
         reference=dtype_named,
         hints=[
             "Four `if`s that each return, and then an error, are enough. `==` compares strings.",
@@ -324,6 +352,11 @@ EXERCISES = [
                 """,
                 "but returned torch.uint8",
             ),
+            Wrong(
+                'return py::module_::import("torch").attr(name.c_str()).cast<torch::Dtype>();',
+                "an accident, not a refusal",
+            ),
+            Wrong({'name == "int64"': 'name.ends_with("int64")'}, "but returned torch.int64"),
         ],
     ),
     Exercise(
@@ -353,7 +386,8 @@ EXERCISES = [
                 "None",
                 rings_and_defaults,
                 use=under_defaults,
-                reminder="Ask for the defaults in each call. Only Python knows the default device.",
+                reminder="Ask for the defaults in each call. Only Python knows the default device. "
+                "The distances are float32 even if the default dtype is not.",
             ),
             Stage("clear errors", wrong_calls, use=explains),
         ],
@@ -416,6 +450,10 @@ EXERCISES = [
                 {"TORCH_CHECK_TYPE(THPDtype_Check": "TORCH_CHECK(THPDtype_Check"},
                 "it should raise TypeError",
             ),
+            Wrong(
+                {"torch::dtype(torch::kFloat32).device(": "torch::device("},
+                "even if the default dtype is not",
+            ),
         ],
         also_right=[
             """
@@ -438,7 +476,8 @@ EXERCISES = [
                                py::object device) {
               if (inner > outer) throw py::value_error("inner is more than outer");
               auto where = prototype("device", device).device();
-              auto x = torch::arange(size, torch::device(where)) - (size - 1) / 2.0;
+              auto x = torch::arange(size, torch::device(where).dtype(torch::kFloat32));
+              x -= (size - 1) / 2.0;
               auto squares = x.square().unsqueeze(1) + x.square();
               auto outside = (squares < inner * inner) | (squares > outer * outer);
               return outside.logical_not().to(prototype("dtype", dtype).scalar_type());

@@ -150,6 +150,17 @@ def signals():
     yield (torch.arange(0.0, 60, 10).view(3, 2)[:, 1],)
     yield (torch.arange(8.0).square()[3:],)
     yield (torch.tensor([5.0]),)
+    yield (torch.tensor([0.1, -0.25, 0.7]),)
+    yield (torch.tensor([9.0, 0.5])[1:].expand(3),)
+    yield (torch.ones(3, 2),)
+    yield (torch.tensor(5.0),)
+    yield (torch.ones(0),)
+
+
+def smooth(signal):
+    if signal.dim() != 1 or signal.numel() == 0:
+        raise ValueError("like the original, it takes only a vector with elements")
+    return (signal[:-1] + signal[1:]) / 2
 
 
 def two_tones(count=48):
@@ -232,28 +243,27 @@ def prints_the_spectrum(folder, file_text):
         raise Mistake("The program does not use libbars.so. Link it, and leave bars.cpp to it.")
 
 
+# What the program is given: its arguments, the text of samples.txt, and the status to return.
+BAD_INPUTS = {
+    "no argument": ([], "1 2\n", 2),
+    "two arguments": (["samples.txt", "samples.txt"], "1 2\n", 2),
+    "a file that does not exist": (["missing.txt"], "1 2\n", 1),
+    "an empty file": (["samples.txt"], "", 1),
+    "a file of blank lines": (["samples.txt"], " \n\n", 1),
+    "the file 1 2 oops 4": (["samples.txt"], "1 2 oops 4\n", 1),
+    "the file 1 2 3oops": (["samples.txt"], "1 2 3oops", 1),
+}
+
+
 def bad_inputs():
-    return [
-        ("no argument",),
-        ("two arguments",),
-        ("a file that does not exist",),
-        ("an empty file",),
-        ("the file 1 2 oops 4",),
-    ]
+    return [(given,) for given in BAD_INPUTS]
 
 
 def refuses(folder, given):
-    arguments, status = {
-        "no argument": ([], 2),
-        "two arguments": (["good.txt", "good.txt"], 2),
-        "a file that does not exist": (["missing.txt"], 1),
-        "an empty file": (["empty.txt"], 1),
-        "the file 1 2 oops 4": (["word.txt"], 1),
-    }[given]
+    arguments, text, status = BAD_INPUTS[given]
     program = Project(folder).product("spectrum")
     with tempfile.TemporaryDirectory() as place:
-        for name, text in {"good": "1 2\n", "empty": "", "word": "1 2 oops 4\n"}.items():
-            Path(place, f"{name}.txt").write_text(text)
+        Path(place, "samples.txt").write_text(text)
         ran = run(program, *arguments, cwd=place, timeout=120, check=False)
     if ran.status < 0:
         raise Mistake(f"Given {given}, it should return {status}, but it crashed.\n{ran.fault}")
@@ -360,7 +370,7 @@ EXERCISES = [
         cpp=True,
         bug_hunt=True,
         cases=signals,
-        reference=lambda signal: (signal[:-1] + signal[1:]) / 2,
+        reference=smooth,
         hints=[
             "gdb printed a size, a stride and an offset. Which does the function never use?",
             "`storage().data()` is where the storage starts, not where the tensor does.",
@@ -390,6 +400,7 @@ EXERCISES = [
                 """,
                 "the value 15 at [0]; it should be 20",
             ),
+            Wrong({"signal.dim() == 1 && ": ""}, "like the original"),
         ],
     ),
     Exercise(
@@ -527,6 +538,14 @@ EXERCISES = [
             Wrong({"$ORIGIN/../lib": "${CMAKE_BINARY_DIR}"}, "the loader did not find libbars.so"),
             Wrong({";${TORCH_INSTALL_PREFIX}/lib": ""}, "LibTorch's folder"),
             Wrong({"!file.eof() || ": ""}, "1 2 oops 4, its exit status is 0"),
+            Wrong(
+                {
+                    "double sample;": "std::string word;",
+                    "(file >> sample)": "(file >> word && !std::isalpha(word[0]))",
+                    "push_back(sample)": "push_back(std::stod(word))",
+                },
+                "3oops, its exit status is 0",
+            ),
         ],
     ),
 ]

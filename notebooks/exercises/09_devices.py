@@ -1,33 +1,56 @@
+import contextlib
+
 import torch
 
 from tensortrail import device
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
+
+
+@contextlib.contextmanager
+def a_plain_sim(devices=1):
+    """Whatever settings the learner's own process has."""
+    device("sim")
+    with torch.sim.configure(devices=devices, memory=10**9), same_settings():
+        yield
 
 
 def vectors_and_devices():
-    for where in (torch.device("cpu"), device("sim")):
-        yield [1.0, 2.0, 3.0], where
-        yield [-0.5], where
+    for where in ("cpu", "sim:0", "sim:1"):
+        for values in ([1.0, 2.0, 3.0], [-0.3], []):
+            yield values, where
 
 
 def on_the_device(squares, values, where):
-    if where.type == "cpu":
-        return squares(values, where)
-    torch.sim.reset_peak_memory_stats()
-    result = squares(values, where)
-    if torch.sim.max_memory_allocated() == torch.sim.memory_allocated():
+    with a_plain_sim(devices=2), torch.sim.timeline() as timeline:
+        result = squares(values, torch.device(where))
+    same(result, torch.tensor(values).square().tolist())
+    if where == "cpu" or not values:
+        return
+    work = [span for span in timeline if span.lane != "host"]
+    if not work:
         raise Mistake("Nothing was sent to sim. Compute the squares on `device`.")
-    return result
+    if not (lanes := {span.lane for span in work if span.name.startswith(("pow", "mul"))}):
+        raise Mistake("The numbers went to sim and back, but they were squared on the host.")
+    if not all(lane.startswith(where) for lane in lanes):
+        raise Mistake(f"They were squared on another sim than {where}. Keep the device's index.")
 
 
-def on_such_a_device(upload, t, has_fp64):
-    where = device("sim")
-    with torch.sim.configure(fp64=has_fp64):
-        result = upload(t, where, has_fp64)
+def tensors_to_upload():
+    others = [torch.float32, torch.bfloat16, torch.int32, torch.bool, torch.complex64]
+    for dtype in [torch.float64, torch.float16, torch.int64, *others]:
+        for has_fp64 in (True, False):
+            yield torch.tensor([0.1, 2.0]).to(dtype), "sim:0", has_fp64
+    yield torch.tensor(0.1, dtype=torch.float64), "sim:1", True
+    yield torch.ones(0, 2, dtype=torch.float64), "sim:1", False
+
+
+def on_such_a_device(upload, t, where, has_fp64):
+    with a_plain_sim(devices=2), torch.sim.configure(fp64=has_fp64):
+        result = upload(t, torch.device(where), has_fp64)
         if not torch.is_tensor(result):
             return result
-        if not result.is_sim:
-            raise Mistake(f"The result is on {result.device}. It should be on sim.")
+        if result.device != torch.device(where):
+            raise Mistake(f"The result is on {result.device}. It should be on {where}.")
         return result.cpu()
 
 
@@ -51,12 +74,6 @@ def seconds_for(run, synchronize, clock):
     return times[1] - times[0]
 
 
-def a_plain_sim(devices=1):
-    """Whatever settings the learner's own process has."""
-    device("sim")
-    return torch.sim.configure(devices=devices, memory=10**9)
-
-
 def record_halves(sine_plus_cosine):
     with a_plain_sim():
         x = torch.linspace(0, 6, 500_000).to("sim")
@@ -75,6 +92,8 @@ def splits_and_joins(sine_plus_cosine):
         raise Mistake("Compute it with sin() and cos().")
     if work["sin"].lane == work["cos"].lane:
         raise Mistake("The sine and the cosine ran on the same stream.")
+    if work["cos"].lane != work["neg"].lane:
+        raise Mistake("The cosine should run on `current`, and the sine on `side`.")
     if work["sin"].end <= work["cos"].start or work["cos"].end <= work["sin"].start:
         raise Mistake(
             "One half waited for the other. Record the first event before you queue the cosine, "
@@ -82,24 +101,26 @@ def splits_and_joins(sine_plus_cosine):
         )
 
 
-def record_pipeline(run_all, rows, where="sim"):
+def record_pipeline(run_all, rows, where="sim", dtype=torch.float32):
     """Run it on batches of those lengths. Small whole numbers keep the results exact."""
-    batches = [torch.randint(-3, 4, (count, 250)).float() for count in rows]
+    batches = [torch.randint(-3, 4, (count, 250)).to(dtype) for count in rows]
     layer = torch.randint(-3, 4, (250, 250)).float()
     on_device = layer.to(where)
 
     def model(x):
         if not x.is_sim:
             raise Mistake(f"The model was given a batch on {x.device}. Upload it first.")
-        return (x @ on_device).relu().sum(1)
+        if x.dtype != dtype:
+            raise Mistake(f"A batch of {dtype} reached the model as {x.dtype}.")
+        return (x.float() @ on_device).relu().sum(1)
 
     with torch.sim.timeline() as timeline:
         results = run_all(batches, torch.device(where), model)
-    return timeline, results, [(batch @ layer).relu().sum(1) for batch in batches]
+    return timeline, results, [(batch.float() @ layer).relu().sum(1) for batch in batches]
 
 
-def checked_timeline(run_all, rows, where="sim"):
-    timeline, results, expected = record_pipeline(run_all, rows, where)
+def checked_timeline(run_all, rows, where="sim", dtype=torch.float32):
+    timeline, results, expected = record_pipeline(run_all, rows, where, dtype)
     tensors = [each for each in results or [] if torch.is_tensor(each) and each.is_cpu]
     early = [each.clone() for each in tensors]
     torch.sim.synchronize(where)
@@ -114,7 +135,8 @@ def checked_timeline(run_all, rows, where="sim"):
 
 def gives_right_results(run_all, rows):
     with a_plain_sim():
-        checked_timeline(run_all, rows)
+        for dtype in (torch.float32, torch.int64):
+            checked_timeline(run_all, rows, dtype=dtype)
 
 
 def lanes(timeline, name):
@@ -159,6 +181,8 @@ def works_elsewhere(run_all, rows):
     with a_plain_sim(devices=2), torch.sim.Stream("sim:1") as theirs, torch.sim.device(0):
         own = torch.sim.current_stream(0)
         timeline = checked_timeline(run_all, rows, "sim:1")
+        with same_settings(), contextlib.suppress(ZeroDivisionError):  # a model that fails
+            run_all([torch.ones(1)], torch.device("sim:1"), lambda x: 1 / 0)
         if torch.sim.current_device() != 0:
             raise Mistake("It left sim:1 as the current device. A guard puts the old one back.")
         if (torch.sim.current_stream(0), torch.sim.current_stream(1)) != (own, theirs):
@@ -216,7 +240,6 @@ EXERCISES = [
         bug_hunt=True,
         cases=vectors_and_devices,
         use=on_the_device,
-        reference=lambda values, where: torch.tensor(values).to(where).square().tolist(),
         hints=[
             "`values.data()` is host memory, whatever you tell `from_blob`.",
             "`result` is on the device. What must happen before the host reads its pointer?",
@@ -242,15 +265,13 @@ EXERCISES = [
                 "not to its memory",
             ),
             Wrong({".to(device)": ""}, "Nothing was sent to sim"),
+            Wrong({".square().cpu()": ".cpu().square()"}, "squared on the host"),
+            Wrong({".to(device)": ".to(device.type())"}, "Keep the device's index"),
         ],
     ),
     Exercise(
         name="upload",
-        cases=lambda: [
-            (torch.tensor([0.1, 2.0], dtype=dtype), has_fp64)
-            for dtype in (torch.float64, torch.float16, torch.int64)
-            for has_fp64 in (True, False)
-        ],
+        cases=tensors_to_upload,
         use=on_such_a_device,
         reference=lambda t, where, has_fp64: (
             t if has_fp64 or t.dtype != torch.float64 else t.float()
@@ -270,6 +291,7 @@ EXERCISES = [
                 "This sim has no float64",
             ),
             Wrong("return (t if has_fp64 else t.float()).to(where)", "should have torch.float16"),
+            Wrong({"t.to(where)": "t.to(where.type)"}, "It should be on sim:1"),
         ],
     ),
     Exercise(
@@ -327,6 +349,10 @@ EXERCISES = [
                 "One half waited for the other",
             ),
             Wrong("return x.sin() + x.cos();", "on the same stream"),
+            Wrong(
+                {"sine = x.sin();": "sine = x.cos();", "cosine = x.cos();": "cosine = x.sin();"},
+                "should run on `current`",
+            ),
         ],
     ),
     Exercise(
@@ -335,13 +361,18 @@ EXERCISES = [
         stages=[
             Stage(
                 "right results",
-                lambda: [([2],), ([3, 3, 3, 1],), ([],)],
+                lambda: [([2],), ([3, 3, 3, 1],), ([],), ([1, 0, 2],)],
                 use=gives_right_results,
             ),
             Stage("a stream for uploads", lambda: [([3, 3, 3, 3, 1],)], use=uploads_apart),
             Stage("no gaps", lambda: [([4000] * 5,)], use=leaves_no_gaps),
             Stage("little memory", lambda: [([500] * 20,)], use=fits_in_memory),
-            Stage("another device", lambda: [([3, 3, 3],)], use=works_elsewhere),
+            Stage(
+                "another device",
+                lambda: [([3, 3, 3],)],
+                use=works_elsewhere,
+                reminder="This stage also gives it a model that throws.",
+            ),
         ],
         picture=draw_pipeline,
         hints=[
@@ -380,6 +411,17 @@ EXERCISES = [
             Wrong(
                 {"computing.synchronize();": "at::accelerator::synchronizeDevice(0);"},
                 "copies the results from sim:1",
+            ),
+            Wrong(
+                {"pin_memory().to(device, ": "pin_memory().to(device, torch::kFloat32, "},
+                "reached the model as torch.float32",
+            ),
+            Wrong(
+                {
+                    "  for (": "  auto before = backend.exchangeDevice(copying.device());\nfor (",
+                    "return results;": "backend.setDevice(before);\nreturn results;",
+                },
+                "the current device is 1",
             ),
         ],
         also_right=[RUN_ALL.replace("BODY", ONE_AHEAD)],

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from tensortrail import open_photo, restore_torchscript
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail import device, open_photo, restore_torchscript
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
 
 restore_torchscript()  # a C++ answer is checked in a process of its own
 
@@ -63,11 +63,15 @@ def without_gradients():
             "Autograd saved tensors for a backward pass while the model ran. Make a guard, with a "
             "name, inside the method and before `forward`."
         )
-    if not torch.is_grad_enabled():
-        raise Mistake(
-            "Gradients are still off after the call, for the whole thread. Make the guard a local "
-            "variable of the method, so that it ends with the call."
-        )
+
+
+def keeps_the_mode(method, x, when):
+    """Call it for its effect on grad mode alone: it may raise an error."""
+    try:
+        with same_settings(), contextlib.suppress(RuntimeError, ValueError):
+            method(x)
+    except Mistake as mistake:
+        raise Mistake(f"This happens when {when}.\n{mistake}") from None
 
 
 @quietly
@@ -81,29 +85,42 @@ def with_two_classifiers(path, module, x):
         with from_a_kept_model(), without_gradients():
             best = classifier.best(x)
         same(best, model(x).argmax(1), f"The result of the {which} of two classifiers")
+    keeps_the_mode(classifier.best, torch.ones(1, 7), "the model raises an error")
+    with torch.no_grad():
+        keeps_the_mode(classifier.best, x, "the caller has gradients off already")
 
 
 @quietly
 def through_a_trace(_, limit, example, v):
+    subject = f"Traced with {example.tolist()}, the result for {v.tolist()}"
     traced = torch.jit.trace(limit, example)
-    return {f"Traced with {example.tolist()}, the result for {v.tolist()}": traced(v)}
+    try:
+        return {subject: traced(v)}
+    except RuntimeError as error:  # its reason comes after a long traceback
+        raise Mistake(f"{subject} is a {str(error).strip().splitlines()[-1]}") from None
 
 
 def limit_cases():
     long, short = [3.0, 4.0], [0.25, 0.5]
     for example, v in [(long, [0.0, 2.0]), (long, short), (short, long), (long, [0.0, 0.0])]:
         yield torch.tensor(example), torch.tensor(v)
+    for v in ([-0.75, 0.75], [0.625, 0.625], [-3.0], [1.0, -2.0, 2.0], [0.25, 0.0, 0.5, 0.25], []):
+        yield torch.tensor(long), torch.tensor(v)
+    yield torch.zeros(3), torch.tensor(long)
+    yield torch.tensor(long).double(), torch.tensor([0.1, 1.0], dtype=torch.float64)
 
 
 def models_left_in_training():
     yield nn.Sequential(nn.Linear(3, 4), nn.Dropout(0.5)), torch.randn(2, 3)
     yield nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 2)), torch.randn(4, 3)
     yield nn.Linear(3, 2).eval(), torch.randn(1, 3)
+    yield nn.Sequential(nn.Linear(3, 4)).eval().append(nn.Dropout(0.5)), torch.randn(2, 3)
+    yield nn.Sequential(nn.Embedding(9, 4), nn.Dropout(0.5)), torch.randint(9, (2, 3))
 
 
 @quietly
 def save_then_load(path, save_for_cpp, model, example):
-    other = torch.randn(3, 3)
+    other = (3 * torch.randn(3, 3).abs()).clamp(max=8).to(example.dtype)
     save_for_cpp(copy.deepcopy(model), example, path)
     if not Path(path).exists():
         raise Mistake("Nothing was saved at `path`.")
@@ -124,14 +141,14 @@ class Movable(nn.Module):
 
 
 @quietly
-def trace_then_move(_, model_class, x, device):
-    traced = torch.jit.trace(model_class(), torch.ones(3)).to(device)
+def trace_then_move(_, model_class, x, where):
+    traced = torch.jit.trace(model_class(), torch.ones(3)).to(where)
     try:
-        return traced(x.to(device))
+        return traced(x.to(where))
     except RuntimeError as error:
         if "device" not in str(error):
             raise
-        raise Mistake(f"When the trace moved to {device}, `shift` stayed on the CPU.") from None
+        raise Mistake(f"When the trace moved to {where}, `shift` stayed on the CPU.") from None
 
 
 class Scaled(nn.Module):
@@ -150,6 +167,10 @@ class Summed(nn.Module):
         return images.sum(1)
 
 
+def as_single(y):
+    return (y,)
+
+
 def as_pair(y):
     return y + 1, y.flatten(1)
 
@@ -162,10 +183,10 @@ def as_dict(y):
     return {"mask": y > 1, "depth": y * 2, "total": y.sum()}
 
 
-def predictor_for(module, model, path, names, channels=3, device="cpu"):
+def predictor_for(module, model, path, names, channels=3, where="cpu"):
     type(model).__module__ = "models"  # the file records it, and "<run_path>" would not load
     torch.jit.trace(model, torch.ones(1, channels, 4, 4), strict=False).save(path)
-    return class_of(module, "Predictor", "run")(path, channels, names, torch.device(device))
+    return class_of(module, "Predictor", "run")(path, channels, names, torch.device(where))
 
 
 def expect(predictor, images, wanted):
@@ -199,20 +220,35 @@ def no_gradients(path, module):
     predictor = predictor_for(module, Scaled(), path, ["out"])
     with without_gradients():
         predictor.run(torch.rand(1, 3, 2, 2))
+    predictor = predictor_for(module, Scaled(lambda y: y.view(16)), path, ["out"])
+    keeps_the_mode(predictor.run, torch.rand(1, 3, 2, 2), "the model raises an error")
+
+
+def on_a_second_device(path, module, where):
+    device("sim")
+    with torch.sim.configure(devices=2):
+        model, images = Scaled(), torch.rand(1, 3, 2, 2)
+        predictor = predictor_for(module, model, path, ["out"], where=where)
+        try:
+            expect(predictor, images, {"out": model(images).to(where)})
+        except RuntimeError as error:
+            raise Mistake(f"On {where}: {str(error).strip().splitlines()[-1]}") from None
 
 
 @quietly
-def on_the_device(path, module, device):
+def on_the_device(path, module, where):
+    if where != "meta":
+        return on_a_second_device(path, module, where)
     try:
-        predictor = predictor_for(module, Scaled(), path, ["out"], device=device)
+        predictor = predictor_for(module, Scaled(), path, ["out"], where=where)
     except RuntimeError as error:
         if "set_data" not in str(error):
             raise
         # It called model.to(device), which moves weights to a GPU but not to meta. That is right,
         # so the rest is tested on a model with no weights.
-        predictor = predictor_for(module, Summed(), path, ["out"], device=device)
+        predictor = predictor_for(module, Summed(), path, ["out"], where=where)
     try:
-        expect(predictor, torch.rand(1, 3, 2, 2), {"out": torch.empty(1, 2, 2, device=device)})
+        expect(predictor, torch.rand(1, 3, 2, 2), {"out": torch.empty(1, 2, 2, device=where)})
     except RuntimeError as error:
         if "device" in str(error):
             raise Mistake("The model and its input are on different devices. Move both.") from None
@@ -249,10 +285,14 @@ GOOD = torch.ones(1, 3, 2, 2)
 FAULTS = {
     "uint8 images": (torch.relu, ["out"], GOOD.byte()),
     "float64 images": (torch.relu, ["out"], GOOD.double()),
+    "float16 images": (torch.relu, ["out"], GOOD.half()),
+    "int32 images": (torch.relu, ["out"], GOOD.int()),
     "4 channels where 3 were declared": (torch.relu, ["out"], torch.ones(3, 4, 3, 3)),
     "1 channel where 3 were declared": (torch.relu, ["out"], torch.ones(1, 1, 2, 2)),
     "an image with no batch dimension": (torch.relu, ["out"], torch.ones(3, 3, 3)),
     "images with five dimensions": (torch.relu, ["out"], torch.ones(1, 3, 2, 2, 2)),
+    "a vector": (torch.relu, ["out"], torch.ones(3)),
+    "no name for one tensor": (torch.relu, [], GOOD),
     "two names for one tensor": (torch.relu, ["a", "b"], GOOD),
     "two names for a tuple of three": (as_triple, ["a", "b"], GOOD),
     "three names for a tuple of two": (as_pair, ["a", "b", "c"], GOOD),
@@ -295,7 +335,12 @@ EXERCISES = [
         cpp=True,
         takes=["module"],
         seconds=60,
-        cases=lambda: [(torch.randn(2, 3),), (torch.randn(1, 3),), (torch.randn(3, 20).t(),)],
+        cases=lambda: [
+            (torch.randn(2, 3),),
+            (torch.randn(1, 3),),
+            (torch.randn(3, 20).t(),),
+            (torch.ones(0, 3),),
+        ],
         use=with_two_classifiers,
         hints=[
             "Start from a copy of `Total`. You need one member, of type `torch::jit::Module`.",
@@ -325,6 +370,14 @@ EXERCISES = [
                 },
                 "Load the model once",
             ),
+            Wrong(
+                {
+                    "torch::NoGradGuard no_grad;": "torch::GradMode::set_enabled(false);",
+                    "return model_": "auto best = model_",
+                    "argmax(1);": "argmax(1);\ntorch::GradMode::set_enabled(true);\nreturn best;",
+                },
+                "when the model raises an error",
+            ),
         ],
     ),
     Exercise(
@@ -349,6 +402,8 @@ EXERCISES = [
                 "Traced with [3.0, 4.0], the result for [0.25, 0.5] has the value",
             ),
             Wrong("return v / max(v.norm().item(), 1)", "the value 0.4 at [1]; it should be 1"),
+            Wrong("return v / (v[0] ** 2 + v[1] ** 2).sqrt().clamp(min=1)", "out of range"),
+            Wrong("return v.div_(v.norm().clamp(min=1))", "After the call, the input"),
         ],
     ),
     Exercise(
@@ -370,11 +425,26 @@ EXERCISES = [
         wrong=[
             Wrong("torch.jit.trace(model, example).eval().save(path)", "output has the value"),
             Wrong("torch.save(model.eval().state_dict(), path)", "not TorchScript"),
+            Wrong(
+                "torch.jit.trace(model.eval() if model.training else model, example).save(path)",
+                "output has the value",
+            ),
+            Wrong(
+                """
+                torch.set_grad_enabled(False)
+                torch.jit.trace(model.eval(), example).save(path)
+                """,
+                "grad mode is False",
+            ),
         ],
     ),
     Exercise(
         name="movable",
-        cases=lambda: [(torch.tensor([5.0, 5.0, 5.0]), "cpu"), (torch.ones(2, 3), "meta")],
+        cases=lambda: [
+            (torch.tensor([5.0, 5.0, 5.0]), "cpu"),
+            (torch.ones(2, 3), "meta"),
+            (torch.tensor([1, 2, 3]), "cpu"),
+        ],
         use=trace_then_move,
         reference=Movable,
         hints=[
@@ -391,6 +461,7 @@ EXERCISES = [
         wrong=[
             Wrong("self.shift = torch.arange(3)", "stayed on the CPU"),
             Wrong('self.register_buffer("shift", torch.ones(3))', "the value 6 at [0]"),
+            Wrong('self.register_buffer("shift", torch.arange(3.0))', "has dtype torch.float32"),
         ],
     ),
     Exercise(
@@ -401,7 +472,11 @@ EXERCISES = [
         stages=[
             Stage(
                 "one tensor",
-                lambda: [("out", torch.rand(1, 3, 2, 2)), ("depth", torch.rand(2, 1, 5, 3).mT)],
+                lambda: [
+                    ("out", torch.rand(1, 3, 2, 2)),
+                    ("depth", torch.rand(2, 1, 5, 3).mT),
+                    ("out", torch.rand(0, 3, 1, 1)),
+                ],
                 use=one_tensor,
             ),
             Stage(
@@ -410,10 +485,14 @@ EXERCISES = [
                 reminder="This stage makes two objects, with two models, and deletes the file.",
             ),
             Stage("no gradients", use=no_gradients),
-            Stage("the device", lambda: [("meta",)], use=on_the_device),
+            Stage("the device", lambda: [("meta",), ("sim:1",)], use=on_the_device),
             Stage(
                 "a tuple",
-                lambda: [(as_pair, ["sum", "flat"]), (as_triple, ["c", "a", "b"])],
+                lambda: [
+                    (as_pair, ["sum", "flat"]),
+                    (as_triple, ["c", "a", "b"]),
+                    (as_single, ["only"]),
+                ],
                 use=several,
                 reminder="This model returns a tuple. Its first item gets the first name.",
             ),
@@ -524,6 +603,7 @@ EXERCISES = [
                 "This model returns a tuple",
             ),
             Wrong({"images.dim() == 4 && ": ""}, "accepted an image with no batch dimension"),
+            Wrong({"images.to(device_)": "images.to(device_.type())"}, "✗ the device"),
         ],
     ),
 ]

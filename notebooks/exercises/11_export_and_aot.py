@@ -22,14 +22,21 @@ class Pool(nn.Module):
         return x.mean(1)
 
 
+def has_no_limit(program):
+    if limits := [x.upper for x in program.range_constraints.values() if x.upper < 2**62]:
+        raise Mistake(f"The program refuses a size above {min(limits)}. It should have no limit.")
+
+
 def on_other_sizes(export_for_sequences, sizes):
     program = export_for_sequences(Pool(), torch.ones(4, 4, 3))
     if not isinstance(program, torch.export.ExportedProgram):
         raise Mistake("Return what `export` returns.")
     try:
-        return program.module()(torch.randn(sizes))
+        result = program.module()(torch.randn(sizes))
     except (AssertionError, RuntimeError) as error:
         raise Mistake(f"The program refuses sizes {list(sizes)}: {error}") from None
+    has_no_limit(program)
+    return result
 
 
 def export_for_sequences(model, example):
@@ -37,22 +44,28 @@ def export_for_sequences(model, example):
     return torch.export.export(model, (example,), dynamic_shapes=({0: free, 1: free},))
 
 
-class Lift(nn.Module):
-    def forward(self, x):
-        return x - x.min().clamp(max=0)
+def inputs_to_lift():
+    """Each case is a few inputs that one program can take, since an export is slow."""
+    rows = [[-1, 2], [3, 5], [0.75, -0.25], [0.5, 0.75], [0, 2], [-3, -1.5]]
+    yield ([*torch.tensor(rows)],)
+    yield ([torch.tensor([[4, 2], [-1, 7]]), torch.tensor([[4, 2], [1, 7]])],)
 
 
-def through_export(model_class, x):
-    model_class()(x)  # an error in plain Python is easier to read
+def through_export(model_class, inputs):
+    model_class()(inputs[0].clone())  # an error in plain Python is easier to read
     with contextlib.redirect_stderr(io.StringIO()):
-        program = torch.export.export(model_class(), (torch.ones(2),))
-    return program.module()(x)
+        exported = torch.export.export(model_class(), (torch.ones_like(inputs[0]),)).module()
+    for x in inputs:
+        result = exported(given := x.clone())
+        same(result, x - x.min().clamp(max=0), f"For {x.tolist()}, the result")
+        same(given, x, "After the call, the input")
 
 
 def models_to_save():
     yield nn.Linear(3, 2).eval(), torch.randn(2, 3)
     yield nn.Sequential(nn.Linear(3, 8), nn.Dropout(0.5)), torch.randn(4, 3)
     yield Pool(), torch.randn(1, 4, 3)
+    yield nn.Sequential(nn.Embedding(9, 4)).eval().append(nn.Dropout(0.5)), torch.randint(9, (1, 3))
 
 
 def save_then_load(save_program, model, example):
@@ -61,22 +74,26 @@ def save_then_load(save_program, model, example):
         if not Path(path).exists():
             raise Mistake("Nothing was saved at `path`.")
         try:
-            loaded = torch.export.load(path).module()
+            loaded = (program := torch.export.load(path)).module()
         except Exception:
             raise Mistake("`torch.export.load` cannot read it. Use `torch.export.save`.") from None
     for size in (5, 1, 100):
-        x = torch.randn(size, *example.shape[1:])
+        x = (9 * torch.rand(size, *example.shape[1:])).to(example.dtype)
         try:
             got = loaded(x)
         except (AssertionError, RuntimeError) as error:
             raise Mistake(f"The saved program refuses a batch of {size}: {error}") from None
         same(got.detach(), model.eval()(x).detach(), "The saved program's output", 1e-5)
+    has_no_limit(program)
 
 
 def inputs_for_the_package():
     where = device() if device().type != "sim" else "cpu"
     x = torch.arange(9.0, device=where).view(3, 3)
     yield from [(x,), (x.t() / 20,), (x.long()[1:],), (x.long().t(),)]
+    yield from [((x / 7).half(),), ((x > 3)[::2],), (x[1:2] / 7,), (x[1].expand(2, 3),)]
+    if x.is_cpu:  # a GPU may have no float64
+        yield (x.double() / 7,)
 
 
 def with_a_scorer(module, x):
@@ -92,8 +109,8 @@ def with_a_scorer(module, x):
         if not any(words in str(error) for words in ("zip", "archive", folder)):
             raise
         raise Mistake(LOAD_ONCE) from None
-    weight = torch.arange(12.0, device=x.device).view(3, 4) - 5
-    same(got, torch.relu(4 * (x / x.float().norm().clamp(min=1)) @ weight), tolerance=1e-3)
+    x, weight = x.float(), torch.arange(12.0, device=x.device).view(3, 4) - 5
+    same(got, torch.relu(4 * (x / x.norm().clamp(min=1)) @ weight), tolerance=1e-3)
 
 
 LOAD_ONCE = (
@@ -285,6 +302,7 @@ def with_other_options():
         "float64 charges": (positions, charges.double()),
         "float64 for both inputs": (positions.double(), charges.double()),
         "int32 charges": (positions, charges.int()),
+        "float16 positions": (positions.half(), charges),
         "positions on another device (meta)": (positions.to("meta"), charges),
         "charges on another device (meta)": (positions, charges.to("meta")),
         "both inputs on another device (meta)": (positions.to("meta"), charges.to("meta")),
@@ -294,6 +312,7 @@ def with_other_options():
 def with_other_sizes():
     pairs = [([4, 3], [4]), ([4, 2], [5]), ([4, 2], [3]), ([4, 2], [4, 2]), ([4, 2, 2], [4])]
     pairs += [([1001, 2], [1001]), ([0, 2], [0]), ([2], [2]), ([1, 2], []), ([4, 1], [4])]
+    pairs += [([4, 2], [4, 1]), ([4, 2], [1, 4]), ([4, 2], [1]), ([], [1])]
     return {
         f"positions of sizes {a} with charges of sizes {b}": (torch.rand(a), torch.rand(b))
         for a, b in pairs
@@ -321,7 +340,7 @@ def draw_the_field(export_potential, header):
 EXERCISES = [
     Exercise(
         name="export_for_sequences",
-        cases=lambda: [((4, 4, 3),), ((2, 4, 3),), ((100, 90, 3),)],
+        cases=lambda: [((4, 4, 3),), ((2, 4, 3),), ((100, 90, 3),), ((1, 1, 3),)],
         use=on_other_sizes,
         reference=export_for_sequences,
         hints=[
@@ -342,14 +361,14 @@ EXERCISES = [
                 'n = Dim("n")\nreturn export(model, (example,), dynamic_shapes=({0: n, 1: n},))',
                 "refuses sizes [2, 4, 3]",
             ),
+            Wrong({'Dim("time")': 'Dim("time", max=100_000)'}, "It should have no limit"),
         ],
     ),
     Exercise(
         name="lift",
         bug_hunt=True,
-        cases=lambda: [(torch.tensor([-1.0, 2.0]),), (torch.tensor([3.0, 5.0]),)],
+        cases=inputs_to_lift,
         use=through_export,
-        reference=Lift,
         hints=[
             "`torch.cond` decides which side to *run*. Can it, if both have been computed already?",
             "Each side must be a function of the operands, such as `lambda x: x.clone()`.",
@@ -362,6 +381,7 @@ EXERCISES = [
         wrong=[
             Wrong("return x - x.min() if x.min() < 0 else x", "data-dependent"),
             Wrong("return x - x.min()", "the value 0 at [0]; it should be 3"),
+            Wrong({"x.clone()": "x * 1.0"}, "dtype"),
         ],
     ),
     Exercise(
@@ -385,6 +405,9 @@ EXERCISES = [
             Wrong({"model.eval()": "model"}, "output has the value"),
             Wrong({'Dim("batch")': 'Dim("batch", max=64)'}, "a batch of 100"),
             Wrong("torch.export.save(export(model.eval(), (example,)), path)", "a batch of 5"),
+            Wrong(
+                {"torch.cat([example, example])": "torch.randn(2, *example.shape[1:])"}, "It raised"
+            ),
         ],
     ),
     Exercise(
@@ -504,6 +527,10 @@ EXERCISES = [
             Wrong({"t.contiguous()": "t"}, "stored by columns, the result is not"),
             Wrong({"TORCH_CHECK_VALUE(t.is_cpu()": "// ("}, "refuse positions on another device"),
             Wrong({" && charges.size(0) == n": ""}, "[4, 2] with charges of sizes [5]"),
+            Wrong(
+                {"charges.dim() == 1 && charges.size(0) == n": "charges.numel() == n"},
+                "charges of sizes [",
+            ),
         ],
     ),
 ]
