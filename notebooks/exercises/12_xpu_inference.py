@@ -1,3 +1,4 @@
+import copy
 import functools
 import os
 import re
@@ -6,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 from torch import nn
 
@@ -16,12 +18,14 @@ from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, s
 PACKAGE, NAMES, PHOTO = Path("out/resnet50.pt2"), Path("out/names.txt"), Path("out/photo.ppm")
 BUILD = Path("out/classifier-build")
 LOWER_MIDDLE, CORNER = (0.293, 0.55, 0.742, 1), (0, 0, 0.332, 0.55)
+ONE_COLOUR, COLOUR = "of one colour, on sim:1, with a stand-in for the package", (250, 90, 30)
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
 def models_and_batches():
     yield nn.Sequential(nn.BatchNorm1d(2)), torch.tensor([[1.0, 2.0], [3.0, 5.0]])
     yield nn.Sequential(nn.Linear(3, 4), nn.Dropout(0.5)), torch.randn(2, 3)
+    yield nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)).double(), torch.randn(1, 3).double()
     yield nn.Sequential(nn.LayerNorm(3), nn.Linear(3, 2)).to("meta"), torch.randn(2, 3)
 
 
@@ -46,6 +50,8 @@ def frames():
     for height, width in [(1, 2), (2, 2), (3, 3), (4, 5)]:
         frame = torch.randint(0, 256, (height, width, 3), dtype=torch.uint8)
         yield frame, torch.tensor([0.5, 0.25, 0.0]), torch.tensor([0.5, 0.25, 1.0])
+    for frame in (some_frames(1, 1, 3), some_frames(3, 2, 4).permute(1, 2, 0)):
+        yield frame, MEAN.clone(), DEVIATION.clone()
 
 
 def to_batch(frame, mean, deviation):
@@ -131,10 +137,27 @@ def identified(program, file):
 
 
 def identifies(program, photograph):
+    if photograph == ONE_COLOUR:
+        return feeds_the_package(program)
     photo, wanted = known_photos()[photograph]
     with tempfile.TemporaryDirectory() as folder:
         photo.save(file := Path(folder, "photo.ppm"))
         agree(photograph, *identified(program, file), wanted)
+
+
+def feeds_the_package(program):
+    """On a CPU, the real package cannot show a wrong device, and may forgive a wrong order."""
+    on_sim = executable(f"{LOADER}{ON_SIM}#line 1\n{program.program.cell}", ["-ldl"])
+    with tempfile.TemporaryDirectory() as folder:
+        Image.new("RGB", (224, 224), COLOUR).save(file := Path(folder, "photo.ppm"))
+        settings = {"TENSORTRAIL_SIM_DEVICES": 2, "BACKEND": practice.library()}
+        ran = run(on_sim, "sim:1", file, env=settings, timeout=120, check=False)
+    said = dict(re.findall(r"^@(\w+) (.*)", ran.out, re.MULTILINE))
+    if "misused" in said or ran.fault or "pixel" not in said:
+        raise Mistake(said.get("misused") or ran.fault or "It did not run the package.")
+    pixel = torch.tensor([*map(float, said["pixel"].split())])
+    wanted = (torch.tensor(COLOUR) / 255 - MEAN) / DEVIATION
+    same(pixel, wanted, f"For the colour {COLOUR}, a pixel of the package's input", 1e-4)
 
 
 def draw_the_label(program):
@@ -149,11 +172,22 @@ def draw_the_label(program):
 
 
 def layers():
-    for outputs, inputs, size, eps in [(2, 2, 1, 1e-5), (3, 3, 3, 1e-5), (4, 2, 3, 0.5)]:
-        norm = nn.BatchNorm2d(outputs, eps).eval().requires_grad_(False)
+    sizes = [(2, 2, 1, 1), (3, 3, 3, 3), (4, 2, 3, 3), (1, 3, 1, 2)]
+    for each, eps in zip(sizes, [1e-5, 1e-5, 0.5, 0.1], strict=True):
+        dtype = torch.float64 if each[0] == 1 else torch.float32
+        norm = nn.BatchNorm2d(each[0], eps, dtype=dtype).eval().requires_grad_(False)
         for numbers in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
             numbers.uniform_(0.5, 2)
-        yield torch.randn(outputs, inputs, size, size), norm
+        norm.weight[0] *= -1
+        yield torch.randn(each, dtype=dtype), norm
+
+
+def watch_the_norm(fold, weight, norm):
+    before = copy.deepcopy(norm)
+    result = fold(weight, norm)
+    for name, tensor in before.state_dict().items():
+        same(getattr(norm, name), tensor, f"After the call, norm.{name}")
+    return result
 
 
 def fold(weight, norm):
@@ -167,17 +201,22 @@ LOADER = r"""
 #include <torch/torch.h>
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #include <dlfcn.h>
+#include <filesystem>
 #include <fstream>
 
 namespace watched {
 struct Misuse { std::string words; };
+inline std::string package = "the.pt2";
 inline torch::Tensor weights;
+inline bool shows_a_pixel = false;
 inline torch::Device device("cpu");
 inline int64_t batch_size = 1, loads = 0, runs = 0;
 
 template <class... Words>
 void insist(bool right, const Words&... words) {
-  if (!right) throw Misuse{c10::str(words...)};
+  if (right) return;
+  std::cout << "\n@misused " << c10::str(words...) << std::endl;
+  throw Misuse{c10::str(words...)};
 }
 }  // namespace watched
 
@@ -185,7 +224,9 @@ namespace torch::inductor {
 struct WatchedLoader {
   WatchedLoader(const std::string& path, const std::string& name = "model", bool = false,
                 size_t = 1, c10::DeviceIndex index = -1) {
-    watched::insist(path == "the.pt2", "It loads '", path, "', not the package that it was given.");
+    watched::insist(std::filesystem::weakly_canonical(std::filesystem::absolute(path)) ==
+                        std::filesystem::absolute(watched::package),
+                    "It loads '", path, "', not the package that it was given.");
     watched::insist(name == "model", "The model in the package is called 'model'.");
     watched::insist(index == watched::device.index() || watched::device.is_cpu(),
                     "The loader was not given the index of ", watched::device, ".");
@@ -209,6 +250,12 @@ struct WatchedLoader {
     insist(x.is_contiguous(at::MemoryFormat::ChannelsLast),
            "The package's input is not in the channels-last order.");
     ++watched::runs;
+    if (watched::shows_a_pixel) {
+      const auto pixel = x.cpu()[0].select(1, 100).select(1, 100);
+      std::cout << "\n@pixel";
+      for (int i = 0; i < 3; ++i) std::cout << " " << std::to_string(pixel[i].item<float>());
+      std::cout << std::endl;
+    }
     auto samples = x.slice(2, 0, 224, 16).slice(3, 0, 224, 14).flatten(1);
     return {samples.matmul(watched::weights.to(x.device()))};
   }
@@ -218,6 +265,19 @@ struct WatchedLoader {
 };
 }  // namespace torch::inductor
 #define AOTIModelPackageLoader WatchedLoader
+"""
+
+# Runs before the learner's own main.
+ON_SIM = r"""
+namespace watched {
+const bool is_ready = [] {
+  TORCH_CHECK(dlopen(std::getenv("BACKEND"), RTLD_NOW | RTLD_GLOBAL), dlerror());
+  package = "out/resnet50.pt2";
+  watched::device = torch::Device("sim:1");
+  weights = torch::zeros({3 * 14 * 16, 1000});
+  return shows_a_pixel = true;
+}();
+}  // namespace watched
 """
 
 # Makes a Classifier for each call in a folder, uses it twice, and leaves a file for each outcome.
@@ -238,11 +298,12 @@ int main(int argc, char** argv) {
       watched::batch_size = call[1].toInt();
       watched::loads = 0;
       Classifier classifier(std::string("the.pt2"), watched::device);
-      classifier.top(call[0].toTensor(), call[2].toInt());
+      classifier.top(torch::zeros_like(call[0].toTensor()), call[2].toInt());
       watched::runs = 0;
       std::tuple<torch::Tensor, torch::Tensor> best =
           classifier.top(call[0].toTensor(), call[2].toInt());
       auto [probabilities, classes] = best;
+      watched::insist(torch::GradMode::is_enabled(), "It left gradients off. Use a guard.");
       watched::insist(probabilities.is_cpu() && classes.is_cpu(),
                       "Both results should be on the CPU.");
       auto saved = torch::pickle_save(c10::ivalue::Tuple::create(std::vector<c10::IValue>{
@@ -328,11 +389,14 @@ def with_other_strides():
 def refuses(header):
     frames = some_frames(2)
     calls = {"float32 frames": (frames / 255, 2, 1)}
-    for sizes in [(2, 3, 224, 224), (224, 224, 3), (2, 224, 200, 3), (2, 200, 224, 3)]:
+    calls |= {f"{x} frames": (frames.to(getattr(torch, x)), 2, 1) for x in ("int8", "int64")}
+    wrong_sizes = [(2, 3, 224, 224), (224, 224, 3), (2, 224, 200, 3), (2, 200, 224, 3)]
+    wrong_sizes += [(1, 225, 224, 3), (1, 224, 225, 3), (1, 224, 224, 1), (1, 224, 224, 3, 1)]
+    for sizes in wrong_sizes:
         calls[f"frames of sizes {list(sizes)}"] = (some_frames(*sizes), 2, 1)
     calls["frames with four colours"] = (some_frames(1, 224, 224, 4), 2, 1)
     calls["no frames"] = (frames[:0], 2, 1)
-    calls |= {f"k = {k}": (frames, 2, k) for k in (0, 1001)}
+    calls |= {f"k = {k}": (frames, 2, k) for k in (0, -1, 1001)}
     weights = torch.zeros(3 * 14 * 16, 1000)
     *results, last = outcomes(header, [*calls.values(), (frames, 2, 1000)], weights)
     for what, (kind, got) in zip(calls, results, strict=True):
@@ -429,6 +493,10 @@ EXERCISES = [
                 """,
                 "its input is on cpu",
             ),
+            Wrong(
+                {"with torch.inference_mode():": "if torch.set_grad_enabled(False):"},
+                "grad mode is False",
+            ),
         ],
     ),
     Exercise(
@@ -465,7 +533,7 @@ EXERCISES = [
         name="identify",
         cpp=True,
         takes=["program"],
-        cases=lambda: [("the portrait",), ("the portrait's lower part",)],
+        cases=lambda: [("the portrait",), ("the portrait's lower part",), (ONE_COLOUR,)],
         use=identifies,
         picture=draw_the_label,
         reminder="The package needs normalised float32, of sizes 1 × 3 × 224 × 224.",
@@ -494,11 +562,17 @@ EXERCISES = [
             Wrong({".softmax(1)": ""}, "is right, but its probability is 0.54"),
             Wrong({" - mean) / deviation": ")"}, "For the portrait,"),
             Wrong({".max().item<float>()": ".max()"}, "It should print one line"),
+            Wrong(
+                {".contiguous(torch::MemoryFormat::ChannelsLast)": ".contiguous()"},
+                "not in the channels-last order",
+            ),
+            Wrong({', "model", false, 1, device.index()': ""}, "not given the index of sim:1"),
         ],
     ),
     Exercise(
         name="fold",
         cases=layers,
+        use=watch_the_norm,
         reference=fold,
         tolerance=1e-5,
         hints=[
@@ -518,6 +592,14 @@ EXERCISES = [
             Wrong({"(-1, 1, 1, 1)": "(-1, 1, 1)"}, "Item 0 of the result has the value"),
             Wrong({"running_mean * scale": "running_mean"}, "Item 1 of the result has the value"),
             Wrong({" + norm.eps": ""}, "Item 0 of the result has the value"),
+            Wrong(
+                {
+                    "norm.bias - norm.running_mean * scale": (
+                        "norm.bias.sub_(norm.running_mean * scale)"
+                    )
+                },
+                "After the call, norm.bias",
+            ),
         ],
     ),
     Exercise(

@@ -9,12 +9,14 @@ from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
 WEIGHTS = Path(__file__).parents[1] / "projects" / "heat" / "chemistry.txt"
 FIELDS = ("heat", "fuel", "oxygen")
 WIDE = (400.0, 0.0, 0.1), (2400.0, 0.7, 1.0)  # limits that no cell of `warm_plate` passes
+EDGES = {"equal to the least and the greatest values": 0, "1e-10 inside those values": 1e-10}
 STEPS, EVERY, BOUND = 300, 20, 10
 
 
 def arrays_with_halos():
-    for rows, cols in [(2, 3), (2, 2), (3, 1)]:
+    for rows, cols in [(2, 3), (2, 2), (3, 1), (1, 1), (0, 2)]:
         yield torch.arange((rows + 2) * (cols + 2), dtype=torch.float64), rows, cols
+    yield torch.rand(20, dtype=torch.float64)[5:], 1, 3
 
 
 def interior(storage, rows, cols):
@@ -27,6 +29,13 @@ def fields_and_weights():
     by_columns = torch.arange(6, dtype=torch.float64).view(1, 1, 3, 2).transpose(2, 3)
     yield by_columns, torch.rand(1, 1, 3, 3).requires_grad_(), 2
     yield torch.ones(1, 1, 2, 2, dtype=torch.float64), half, 0
+    yield torch.randn(1, 1, 3, 4, dtype=torch.float64), torch.randn(1, 1, 3, 5), 1
+
+
+def in_float32(run, field, weight, leaps):
+    run(field, weight, leaps)
+    if leaps and not torch.equal(field, field.float().double()):
+        raise Mistake("field does not hold the result of a float32 convolution.")
 
 
 @torch.no_grad()
@@ -37,7 +46,8 @@ def run(field, weight, leaps):
 
 def examples_to_fit():
     spread = torch.tensor([[0, 0.05, 0], [0.3, 0.5, 0.1], [0, 0.05, 0]], dtype=torch.float64)
-    for sizes, rounds in [((1, 1, 4, 4), 1), ((1, 1, 4, 4), 2), ((3, 1, 6, 8), 40)]:
+    small = (1, 1, 4, 4)
+    for sizes, rounds in [(small, 1), (small, 2), (small, 0), ((3, 1, 6, 8), 40)]:
         before = 2 * torch.rand(sizes, dtype=torch.float64) - 1
         yield before, torch.conv2d(before, spread[None, None]), rounds
 
@@ -59,7 +69,8 @@ def warm_plate(rows, cols, oxygen=0.6):
 def formula(rows, offset):
     """The trial network. Outside its limits, it gives NaN."""
     weights = torch.tensor([[0.9], [-0.5], [0.3]], requires_grad=True)
-    return torch.where(rows.abs().amax(1, keepdim=True) <= 1, rows @ weights + offset, torch.nan)
+    inside = rows.abs().amax(1, keepdim=True) <= 1.00001
+    return torch.where(inside, rows @ weights + offset, torch.nan)
 
 
 def expected(trials, state, steps, low, high, offset):
@@ -105,6 +116,8 @@ def couple(trials, state, steps, limits=WIDE, offset=-2.5, where="cpu", guard=Tr
         same_rows(calls[0], first_rows)
     for name, mine, theirs in zip(FIELDS, got, want, strict=True):
         same(mine, theirs, f"After {steps} step{'s' * (steps != 1)}, the {name}", 1e-5)
+    if steps and torch.equal(got, got.float().double()):
+        raise Mistake("The arrays were rounded to float32. Only the network works in that.")
     return returned, count
 
 
@@ -133,19 +146,25 @@ def greedy_model(trials, oxygen):
     couple(trials, warm_plate(3, 4, oxygen), 1, offset=1.5)
 
 
-def narrow_limits(trials, low, high, steps):
-    returned, count = couple(trials, warm_plate(4, 5), steps, (low, high))
+def narrow_limits(trials, limits, steps):
+    plate = warm_plate(4, 5)
+    if limits in EDGES:
+        low, high = trials.flow(plate).flatten(1).aminmax(dim=1)
+        limits = (low + EDGES[limits]).tolist(), (high - EDGES[limits]).tolist()
+    returned, count = couple(trials, plate, steps, limits)
     same(returned, count, "The number of cells that the solver did")
 
 
 def narrow_cases():
     low, high = WIDE
-    yield low, high, 1
+    yield (low, high), 1
     for index, middle in enumerate([730.0, 0.35, 0.77]):
-        yield low, (*high[:index], middle, *high[index + 1 :]), 1
-        yield (*low[:index], middle, *low[index + 1 :]), high, 1
-    yield (650.0, 0.2, 0.6), (850.0, 0.37, 0.8), 4
-    yield (100.0, 0.0, 0.1), (200.0, 0.7, 1.0), 2
+        yield (low, (*high[:index], middle, *high[index + 1 :])), 1
+        yield ((*low[:index], middle, *low[index + 1 :]), high), 1
+    yield ((650.0, 0.2, 0.6), (850.0, 0.37, 0.8)), 4
+    yield ((100.0, 0.0, 0.1), (200.0, 0.7, 1.0)), 2
+    yield (low, high), 0
+    yield from ((edge, 1) for edge in EDGES)
 
 
 def on_device(trials, model_device):
@@ -218,6 +237,10 @@ EXERCISES = [
                 "return storage.view({rows + 2, cols + 2}).slice(0, 1, -1).slice(1, 1, -1);",
                 "the value 6 at [0, 0]; it should be 5",
             ),
+            Wrong(
+                "return storage.as_strided({rows, cols}, {1, rows + 2}, rows + 3);",
+                "The result has the value",
+            ),
         ],
     ),
     Exercise(
@@ -257,6 +280,16 @@ EXERCISES = [
                 """,
                 "backward through the graph a second time",
             ),
+            Wrong(
+                {
+                    "  for (int64_t round": "  torch::Tensor last;\n  for (int64_t round",
+                    "optimiser.step();": (
+                        "optimiser.step(); last = raw.softmax(0).view({1, 1, 3, 3}).detach();"
+                    ),
+                    "return raw.softmax(0).view({1, 1, 3, 3}).detach();": "return last;",
+                },
+                "The result is None",
+            ),
         ],
     ),
     Exercise(
@@ -264,6 +297,7 @@ EXERCISES = [
         cpp=True,
         bug_hunt=True,
         cases=fields_and_weights,
+        use=in_float32,
         reference=run,
         tolerance=1e-5,
         hints=[
@@ -292,6 +326,17 @@ EXERCISES = [
                 """,
                 "it should be 0.125",
             ),
+            Wrong(
+                {
+                    "field.to(torch::kFloat32)": "field",
+                    "state, weight,": "state, weight.to(torch::kFloat64),",
+                },
+                "float32 convolution",
+            ),
+            Wrong(
+                {"torch::NoGradGuard no_grad;": "torch::GradMode::set_enabled(false);"},
+                "grad mode is False",
+            ),
         ],
     ),
     Exercise(
@@ -302,7 +347,7 @@ EXERCISES = [
         stages=[
             Stage(
                 "one step",
-                lambda: [(1, 2), (3, 4)],
+                lambda: [(1, 2), (3, 4), (1, 1)],
                 use=one_step,
                 reminder="The network gives N x 1 values, and each array has N. Change the arrays "
                 "in place, since `fuel = ...` only replaces a handle. End with a `return`.",
@@ -372,6 +417,15 @@ EXERCISES = [
             Wrong({"torch::minimum(fuel, oxygen)": "fuel"}, "Neither fuel nor oxygen"),
             Wrong({"torch::where(inside, burnt, 0)": "burnt * inside"}, "has the value nan"),
             Wrong({".to(model.device)": ""}, "was given a tensor on cpu"),
+            Wrong({"cells >= model.low": "cells > model.low"}, "After 1 step, the"),
+            Wrong(
+                {
+                    "((cells >= model.low) & (cells <= model.high))": (
+                        "(scaled.to(torch::kFloat32).abs() <= 1)"
+                    )
+                },
+                "After 1 step, the",
+            ),
         ],
         also_right=[
             """

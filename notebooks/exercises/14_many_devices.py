@@ -20,9 +20,10 @@ HARDEST = 6
 _reports = []  # of the check in progress
 
 
-def job(world, *arguments, launcher="torchrun", files=None):
+def job(world, *arguments, launcher="torchrun", files=None, settles=False):
     """`files` has a dict for each rank: the tensors to put on its disk, by path."""
-    return {"world": world, "arguments": [*map(str, arguments)], "launcher": launcher}, files
+    facts = {"world": world, "arguments": [*map(str, arguments)], "launcher": launcher}
+    return facts | {"settles": settles}, files
 
 
 def launch_all(script, jobs):
@@ -109,7 +110,7 @@ def saved(ranks, number, path):
     return disk[path]
 
 
-PARTS = [[[1, 3], [5, 7]], [[10], [1, 2, 3]], [[4, 8], [], [0, 1, 2]]]
+PARTS = [[[1, 3], [5, 7]], [[10], [1, 2, 3]], [[4, 8], [], [0, 1, 2]], [[], [0.25, -8.5]], [[1.5]]]
 
 
 def centres(script, parts):
@@ -122,18 +123,22 @@ def centres(script, parts):
         same(saved(ranks, rank, f"out/centred{rank}.pt"), want, f"Rank {rank}'s result", 1e-5)
 
 
-STARTS = [(5, 5), (0, 3, 9), (3, 0, 9), (0, 0, 9)]
+STARTS = [(5, 5), (0, 3, 9), (3, 0, 9), (0, 0, 9), (0.5, 0.5, -0.25)]
 
 
 def settles(script, starts):
-    ranks = ranks_of(script, [job(len(each), *each) for each in STARTS], STARTS.index(starts))
-    furthest, steps = max(abs(x - sum(starts) / len(starts)) for x in starts), 1
+    jobs = [job(len(each), *each, settles=True) for each in STARTS]
+    ranks, mean = ranks_of(script, jobs, STARTS.index(starts)), sum(starts) / len(starts)
+    furthest, steps = max(abs(x - mean) for x in starts), 1
     while furthest / 2**steps >= 0.01:
         steps += 1
     for number, rank in enumerate(ranks):
         if not (found := re.search(r"after (\d+) steps", rank["printed"])):
             raise Mistake(f"Rank {number} did not print its steps. Does settle return them?")
         same(int(found[1]), steps, f"Rank {number}'s number of steps")
+        x = rank.get("settled", mean)
+        if x != starts[number] and abs(x - mean) > 0.03:  # it may work in another variable
+            raise Mistake(f"Rank {number} ended at {x:.2f}, and the mean is {mean:.2f}.")
 
 
 LAUNCHERS = [("RANK", "WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"), ("SLURM_PROCID", "SLURM_NTASKS")]
@@ -141,12 +146,14 @@ LAUNCHERS = [("RANK", "WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"), ("SLURM_PROCID", 
 
 def launches_of_a_program():
     for names in LAUNCHERS:
-        for items, world in [(4, 2), (7, 3), (2, 4)]:
+        for items, world in [(4, 2), (7, 3), (2, 4), (10, 4), (0, 2), (1, 1)]:
             for rank in range(world):
                 yield items, dict(zip(names, (rank, world), strict=True))
     yield 7, {"RANK": 11, "WORLD_SIZE": 12}
     yield 7, {"RANK": 1, "WORLD_SIZE": 2, "SLURM_PROCID": 0, "SLURM_NTASKS": 1}
     yield 7, {"PMI_RANK": 1, "PMI_SIZE": 2, "SLURM_PROCID": 0, "SLURM_NTASKS": 1}
+    yield 123, {"RANK": 0, "WORLD_SIZE": 3, "PMI_RANK": 1, "PMI_SIZE": 2}
+    yield 7, {"RANK": 0, "WORLD_SIZE": 1, "SLURM_PROCID": 1, "SLURM_NTASKS": 2}
     yield 7, {}
 
 
@@ -295,6 +302,10 @@ EXERCISES = [
                 {"part.sum(), len(part)": "part.mean(), 1"},
                 "has the value 4 at [0]; it should be 6",
             ),
+            Wrong(
+                {"part - totals[0] / totals[1]": "part - int(totals[0]) / totals[1]"},
+                "Rank 1's result has the value",
+            ),
         ],
     ),
     Exercise(
@@ -321,6 +332,7 @@ EXERCISES = [
                 {"all_reduce(largest, op=dist.ReduceOp.MAX)": "broadcast(largest, src=0)"},
                 "number of steps is 7; it should be 9",
             ),
+            Wrong({"x += change": "x = change"}, "ended at 0.00, and the mean is 5.00"),
         ],
     ),
     Exercise(
@@ -352,6 +364,15 @@ EXERCISES = [
                 {'"RANK", "PMI_RANK", "SLURM_PROCID"': '"SLURM_PROCID", "PMI_RANK", "RANK"'},
                 "is '0 4'; it should be '4 7'",
             ),
+            Wrong(
+                {
+                    "r * (items / world) + std::min(r, items % world)": (
+                        "(r * items + world - 1) / world"
+                    )
+                },
+                "The output is",
+            ),
+            Wrong({'"RANK", "PMI_RANK"': '"PMI_RANK", "RANK"'}, "is '41 82'; it should be '0 41'"),
         ],
     ),
     Exercise(
@@ -416,6 +437,7 @@ EXERCISES = [
                 "left waiting by a rank that ended",
             ),
             Wrong({' or os.environ["PMI_RANK"]': ""}, "mpiexec sets PMI_RANK"),
+            Wrong({'get("RANK")': 'get("LOCAL_RANK")'}, "✗ two ranks"),
         ],
         also_right=[
             """

@@ -85,6 +85,9 @@ void test(const std::string&) {
   laid_out(TRY(torch::empty({3, 0}, mine)), torch::empty({3, 0}));
   laid_out(TRY(torch::empty({1, 3, 4, 5}, mine, channels_last)),
            torch::empty({1, 3, 4, 5}, torch::kCPU, channels_last));
+  const auto in_3d = torch::MemoryFormat::ChannelsLast3d;
+  laid_out(TRY(torch::empty({1, 3, 2, 4, 5}, mine, in_3d)),
+           torch::empty({1, 3, 2, 4, 5}, torch::kCPU, in_3d));
   torch::set_default_dtype(caffe2::TypeMeta::Make<double>());
   std::cout << "\n@given the default dtype is float64";
   laid_out(TRY(torch::empty({2}, mine)), torch::empty({2}));
@@ -111,6 +114,21 @@ void test(const std::string&) {
   holds(TRY(torch::empty_strided({2, 3}, {1, 2}, mine).copy_(x.to(mine))), x);
   holds(TRY(torch::empty_strided({2, 3}, {3, 1}, mine).copy_(x[1])), x[1].expand({2, 3}));
   SAME(torch::zeros({3, 0}).to(mine).cpu(), torch::zeros({3, 0}));
+  SAME(torch::tensor(7.5).to(mine).cpu(), torch::tensor(7.5));
+  SAME(x.t().to(mine).cpu(), x.t());
+  SAME(torch::zeros({2, 3}).copy_(x[1].to(mine)), x[1].expand({2, 3}));
+  const Tensor thirds = grid(torch::kFloat64) / 3;
+  holds(TRY(x.to(mine).copy_(thirds[1].to(mine))), thirds[1].to(torch::kFloat32).expand({2, 3}));
+  holds(TRY(thirds.to(mine)), thirds);
+
+  std::cout << "\n@given x is [[0, 1, 2], [3, 4, 5]], y is x.to(mine), and column makes a view";
+  auto column = [](const Tensor& t, int64_t i) {
+    return at::native::as_strided_tensorimpl(t, {2}, {3}, i);
+  };
+  const Tensor y = x.to(mine);
+  SAME(torch::zeros({2}).copy_(column(y, 1)), column(x, 1));
+  TRY(column(y, 1).copy_(column(10 * x, 0)));
+  holds(y, torch::tensor({{0.0, 0.0, 2.0}, {3.0, 30.0, 5.0}}));
 }
 """
 
@@ -171,6 +189,8 @@ void memory() {
   from_driver(TRY(torch::empty_strided({2, 3}, {3, 1}, mine)));
   laid_out(TRY(torch::empty_strided({2, 3}, {3, 1}, mine)), grid());
   laid_out(TRY(torch::empty_strided({3, 2}, {1, 3}, int16)), grid(torch::kInt16).t());
+  from_driver(TRY(torch::empty_strided({3}, {1}, int16.dtype(torch::kFloat64))));
+  laid_out(TRY(torch::empty_strided({}, {}, mine)), torch::empty({}));
 }
 
 void copies(const Tensor& x) {
@@ -179,6 +199,8 @@ void copies(const Tensor& x) {
   SAME(x[1].to(mine).cpu(), x[1]);
   SAME(x.to(torch::kInt64).to(mine).cpu(), grid(torch::kInt64));
   SAME(x.to(torch::kUInt8).to(mine).cpu(), grid(torch::kUInt8));
+  SAME((x.to(torch::kFloat64) / 3).to(mine).cpu(), grid(torch::kFloat64) / 3);
+  SAME((x > 2).to(mine).cpu(), x > 2);
   SAME(torch::tensor(7.5).to(mine).cpu(), torch::tensor(7.5));
   SAME(torch::zeros({3, 0}).to(mine).cpu(), torch::zeros({3, 0}));
 }
@@ -199,6 +221,7 @@ void additions(const Tensor& x) {
   const int alpha = 10;
   std::cout << "\n@given y is [[0, 1, 2], [3, 4, 5]] on the card, and alpha is 10";
   SAME(y.add(2, alpha).cpu(), x + 20);
+  SAME(y.add(torch::tensor(0.5), -0.25).cpu(), x - 0.125);
 }
 
 void layouts(const Tensor& x) {
@@ -210,6 +233,8 @@ void layouts(const Tensor& x) {
   holds(TRY(x.to(mine, torch::kInt32)), grid(torch::kInt32));
   SAME(x.to(mine).to(torch::kCPU, torch::kFloat64), grid(torch::kFloat64));
   SAME(torch::zeros({3, 2}).t().copy_(x.to(mine)), x);
+  SAME(torch::zeros({2, 3}).copy_(x.t().contiguous().t().to(mine)), x);
+  SAME(torch::zeros({2, 3}).copy_(x[1].to(mine)), x[1].expand({2, 3}));
   holds(TRY(x.t().to(mine).copy_(torch::arange(6.0).view({3, 2}))), x.view({3, 2}));
   holds(TRY(x.to(mine).copy_(x[1])), x[1].expand({2, 3}));
 }
@@ -219,7 +244,12 @@ void layouts(const Tensor& x) {
 void refused(const std::function<void()>& call, const char* why) {
   try {
     call();
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    const std::string said = error.what();
+    for (const char* slip : {"Could not run", "INTERNAL ASSERT", "Dimension "}) {
+      if (said.substr(0, said.find('\n')).find(slip) != said.npos) throw;
+    }
+    if (said.starts_with("driver::")) throw;
     return;
   }
   need(false, "should raise an error, because ", why, ".");
@@ -229,6 +259,9 @@ void refusals(const Tensor& x) {
   const Tensor y = x.to(mine);
   REFUSED(x.to(mine, torch::kInt32) + 1, "the card adds only float32");
   REFUSED(x.to(mine, torch::kFloat64) + 1, "the card adds only float32");
+  REFUSED(x.to(mine, torch::kFloat16) + 1, "the card adds only float32");
+  REFUSED(y + x, "the card can add only one number to a tensor");
+  REFUSED(y + torch::ones({1}), "that tensor has one dimension, and a number has none");
   REFUSED(y + y, "the card can add only one number to a tensor");
   REFUSED(y + torch::ones({1, 1, 1}), "that tensor has three dimensions, and a number has none");
 }
@@ -316,14 +349,19 @@ def graph_of(expression):
     graph = torch.fx.Graph()
     a, b = graph.placeholder("a"), graph.placeholder("b")
     operator = aten.mul.Tensor if "*" in expression else aten.add.Tensor
-    second = 1.0 if "1.0" in expression else a if "a + a" in expression else b
-    inner = graph.call_function(
-        operator, (a, second), {"alpha": 2} if "alpha" in expression else {}
-    )
+    operator = aten.add_.Tensor if "add_" in expression else operator
+    numbers = {"a + 1.0": (a, 1.0), "a + 2": (a, 2), "1.0 + b": (1.0, b), "a + a": (a, a)}
+    arguments = next((pair for text, pair in numbers.items() if text in expression), (a, b))
+    alpha = re.search(r"alpha=(\d)", expression)
+    inner = graph.call_function(operator, arguments, {"alpha": int(alpha[1])} if alpha else {})
     softmax = graph.call_function(
         aten.softmax.int, (a if expression == "softmax(a)" else inner, -1)
     )
-    graph.output((softmax, inner) if "also" in expression else softmax)
+    results = [softmax, inner] if "also returned" in expression else [softmax]
+    for text, node in {"the sum": inner, "the softmax": softmax, "a": a}.items():
+        if expression.endswith(f"relu of {text}"):
+            results.append(graph.call_function(aten.relu.default, (node,)))
+    graph.output(results)
     return softmax
 
 
@@ -335,6 +373,12 @@ EXPRESSIONS = [
     "softmax(a + 1.0)",
     "softmax(add(a, b, alpha=2))",
     "softmax(a + a)",
+    "softmax(a + 2)",
+    "softmax(1.0 + b)",
+    "softmax(a.add_(b))",
+    "softmax(add(a, b, alpha=0))",
+    "softmax(add(a, b, alpha=1))",
+    *(f"softmax(a + b), and a relu of {text}" for text in ("the sum", "the softmax", "a")),
 ]
 
 
@@ -425,6 +469,10 @@ EXERCISES = [
             Wrong({"t.sizes(), t.strides(), ": "t.sizes(), "}, "x.t().to(mine) gave the values"),
             Wrong({"t.scalar_type()": "t.options()"}, "Give it only the dtype"),
             Wrong({"on_host(to).copy_(on_host(from))": "to.copy_(from)"}, "called itself for ever"),
+            Wrong(
+                {"from_blob(t.data_ptr()": "from_blob(t.storage().mutable_data()"},
+                "copy_(column(y, 1)) gave the values",
+            ),
         ],
     ),
     Exercise(
@@ -565,6 +613,7 @@ EXERCISES = [
                 {", const torch::Scalar& alpha": "", " * alpha.toFloat()": ""},
                 "Mismatch in kernel C++ signatures",
             ),
+            Wrong({"alpha.toFloat()": "alpha.toInt()"}, "-0.25).cpu() gave the values"),
         ],
         also_right=[
             """

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import torch
 
 from tensortrail import device
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
 
 
 def registers_every_layer(Deep, depth):
@@ -14,6 +14,12 @@ def registers_every_layer(Deep, depth):
     wanted = [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
     if sorted(weights) != sorted(wanted):
         raise Mistake(f"Its parameters are {sorted(weights)}. They should be {sorted(wanted)}.")
+    for layer in layers:
+        sizes, right = list(weights[f"{layer}.weight"].shape), [1 if layer == "out" else 4, 4]
+        if sizes != right:
+            raise Mistake(f"{layer}.weight has sizes {sizes}; it should have {right}.")
+    if len({weight.data_ptr() for weight in weights.values()}) < len(weights):
+        raise Mistake("Several names stand for one layer. Each needs a Linear of its own.")
 
     def apply(layer, x):
         return torch.nn.functional.linear(x, weights[f"{layer}.weight"], weights[f"{layer}.bias"])
@@ -25,10 +31,18 @@ def registers_every_layer(Deep, depth):
         raise Mistake("forward uses other layers than the ones that are registered.")
 
 
-def pulls_to_the_centre(forces, requires_grad, caller_has_no_grad):
-    positions = torch.randn(4, 3).requires_grad_(requires_grad)
+def callers():
+    for requires_grad, has_no_grad in [(True, False), (False, False), (False, True), (True, True)]:
+        yield torch.randn(4, 3).requires_grad_(requires_grad), has_no_grad
+    yield torch.randn(3, 3, dtype=torch.float64).t(), False
+    yield torch.randn(1, 3), False
+    yield torch.randn(0, 3), True
+
+
+def pulls_to_the_centre(forces, positions, caller_has_no_grad):
+    requires_grad = positions.requires_grad
     stiffness = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
-    with torch.set_grad_enabled(not caller_has_no_grad):
+    with torch.set_grad_enabled(not caller_has_no_grad), same_settings():
         result = forces(lambda x: (stiffness * x.square()).sum(1) / 2, positions)
     same(result, (-stiffness * positions).detach(), "The result", 1e-5)
     if positions.requires_grad != requires_grad or positions.grad is not None:
@@ -37,14 +51,16 @@ def pulls_to_the_centre(forces, requires_grad, caller_has_no_grad):
         raise Mistake("It added to the grad of the energy's own weights.")
 
 
-def differentiates_twice(derivative):
-    x, weight = torch.tensor([[1.0], [-2.0]], requires_grad=True), torch.tensor(2.0)
+def differentiates_twice(derivative, rows, dtype):
+    x, weight = torch.tensor(rows, dtype=dtype, requires_grad=True), torch.tensor(2.0, dtype=dtype)
     y = weight.requires_grad_() * x**3
     first = derivative(y, x)
     if torch.is_tensor(first) and not first.requires_grad:
         raise Mistake("The result has no graph, so it cannot be differentiated again.")
     same(first, 6 * x**2, "The derivative of 2x³")
     same(second := derivative(first, x), 12 * x, "Its second derivative")
+    if x.grad is not None or weight.grad is not None:
+        raise Mistake("It added to a grad, which would spoil the next step of training.")
     (y + first + second).sum().backward()
     same(weight.grad, (x**3 + 3 * x**2 + 6 * x).sum().detach(), "The weight's gradient")
 
@@ -74,6 +90,7 @@ EQUATIONS = {
 
 
 def solved(solve, equation, t, u0, v0, steps):
+    before = t.clone()
     u = solve(equation, t, u0, v0, steps)
     if not torch.is_tensor(u) or u.shape != t.shape:
         raise Mistake(f"It should return a tensor with t's sizes, {list(t.shape)}.")
@@ -81,11 +98,13 @@ def solved(solve, equation, t, u0, v0, steps):
         raise Mistake("The result still has a graph, which keeps the network alive. Detach it.")
     if t.requires_grad:
         raise Mistake("The caller's t now requires a gradient. Work on t.detach().")
+    same(t, before, "After the call, t")
     return u
 
 
 def runs_untrained(solve):
-    solved(solve, spring, times(5), 1.0, 0.0, 0)
+    for count in (5, 1):
+        solved(solve, spring, times(count), 1.0, 0.0, 0)
 
 
 def starts_right(solve, u0, v0):
@@ -122,6 +141,53 @@ def learns(solve, equation):
             f"After 600 steps it is off by {error:.2f}. Are both layers registered? Does each "
             "step clear the gradients, and is the loss the mean of the squares?"
         )
+    trains_as_asked(solve, residual, u0, v0)
+
+
+def graph_of(tensor):
+    """The nodes that autograd has recorded, each once."""
+    nodes = [tensor.grad_fn]
+    for node in nodes:
+        nodes += {x: None for x, _ in node.next_functions if x is not None and x not in nodes}
+    return nodes
+
+
+def adam_step(gradients):
+    """For a learning rate of 1, from all the gradients so far. torch.optim is slow to import."""
+
+    def average(values, decay):
+        shares = decay ** torch.arange(len(values)).flip(0)
+        return shares @ values / shares.sum()
+
+    return average(gradients, 0.9) / (average(gradients.square(), 0.999).sqrt() + 1e-8)
+
+
+def trains_as_asked(solve, residual, u0, v0):
+    """Finds the network through the graph of u, and works out where each step should go."""
+    wanted, gradients, paths = [], [], []
+
+    def watched(t, u, du, ddu):
+        leaves = [node.variable for node in graph_of(u) if hasattr(node, "variable")]
+        weights = [leaf for leaf in leaves if leaf.shape != t.shape]
+        has_tanh = any("Tanh" in node.name() for node in graph_of(u))
+        if not has_tanh or sorted(map(torch.numel, weights)) != [1, 32, 32, 32]:
+            raise Mistake("The network should have one hidden layer of 32, and tanh.")
+        now = torch.cat([weight.detach().flatten() for weight in weights])
+        # Not the largest gap: rounding can turn the step of a tiny gradient round.
+        if wanted and (now - wanted[-1]).abs().quantile(0.9) > 1e-4:
+            raise Mistake(
+                f"After step {len(paths)}, the weights are not where Adam would put them, with a "
+                "learning rate of 0.02, fresh gradients, and the mean of the squared residuals."
+            )
+        loss = residual(t, u, du, ddu).square().mean()
+        parts = torch.autograd.grad(loss, weights, retain_graph=True)
+        gradients.append(torch.cat([part.flatten() for part in parts]))
+        wanted.append(now - 0.02 * adam_step(torch.stack(gradients)))
+        paths.append(u.detach().clone())
+        return residual(t, u, du, ddu)
+
+    if torch.allclose(solved(solve, watched, times(), u0, v0, 4), paths[-1]):
+        raise Mistake("It returns u from before the last step. Compute it again after the loop.")
 
 
 def works_on(solve, where):
@@ -174,7 +240,7 @@ EXERCISES = [
         name="deep",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(1,), (3,)],
+        cases=lambda: [(1,), (3,), (0,), (12,)],
         use=registers_every_layer,
         hints=[
             "`out` is registered. The layers in the vector are only members.",
@@ -192,12 +258,21 @@ EXERCISES = [
                 {REGISTERED + ")": f"torch::nn::Linear(4, 4)); {REGISTERED}"},
                 "other layers than the ones that are registered",
             ),
+            Wrong(
+                """
+                torch::nn::Linear layer(4, 4);
+                for (int64_t i = 0; i < depth; ++i)
+                  layers.push_back(register_module("layer" + std::to_string(i), layer));
+                out = register_module("out", torch::nn::Linear(4, 1));
+                """,
+                "Several names stand for one layer",
+            ),
         ],
     ),
     Exercise(
         name="forces",
         cpp=True,
-        cases=lambda: [(True, False), (False, False), (False, True)],
+        cases=callers,
         use=pulls_to_the_centre,
         hints=[
             "Make a handle of your own that requires a gradient, and give that to `energy`.",
@@ -220,12 +295,16 @@ EXERCISES = [
                 },
                 "the energy's own weights",
             ),
+            Wrong(
+                {"torch::AutoGradMode recording(true);": "torch::GradMode::set_enabled(true);"},
+                "grad mode is True; it should still be False",
+            ),
         ],
     ),
     Exercise(
         name="derivative",
         cpp=True,
-        cases=lambda: [()],
+        cases=lambda: [([[1.0], [-2.0]], torch.float32), ([[0.25]], torch.float64)],
         use=differentiates_twice,
         hints=[
             "It is the line for `slope`, in the cell that computed the stiffness.",
@@ -279,6 +358,15 @@ EXERCISES = [
                 "ddu has no graph",
             ),
             Wrong({".square().mean()": ".mean()"}, "After 600 steps it is off by"),
+            Wrong(
+                {
+                    "  t = t.detach()": "  auto u = path(t);\n  t = t.detach()",
+                    "auto u = path(t);\n    auto du": "u = path(t);\n    auto du",
+                    "return path(t)": "return u",
+                },
+                "from before the last step",
+            ),
+            Wrong({"AdamOptions(0.02)": "AdamOptions(0.03)"}, "not where Adam would put them"),
         ],
         also_right=[WITH_SEQUENTIAL],
     ),

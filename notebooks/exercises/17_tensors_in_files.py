@@ -16,6 +16,13 @@ def checkpoints():
     yield {"loss": 0.5, "model": weights}, weights
     named_model = {"model": torch.ones(2), "epoch": torch.zeros(1)}
     yield named_model, named_model
+    yield {"model": named_model}, named_model
+    average = {name: tensor * 2 for name, tensor in weights.items()}
+    yield {"ema": average, "model": weights, "optimiser": {"lr": 0.1}}, weights
+    yield {"model": weights, "best_loss": torch.tensor(0.5)}, weights
+    dtypes = {str(x): torch.randn(2, 3).to(x).t() for x in (torch.half, torch.double, torch.bool)}
+    yield dtypes, dtypes
+    yield {"epoch": 0, "model": {}}, {}
 
 
 def reads_it(read_weights, saved, weights):
@@ -24,8 +31,14 @@ def reads_it(read_weights, saved, weights):
         same(read_weights(path), dict(sorted(weights.items())), "The result")
 
 
-def saves_one_frame(save_frame, where, index):
-    video = torch.arange(120.0).view(10, 3, 4)
+def videos():
+    video = torch.arange(120.0).view(10, 3, 4) / 8
+    yield from [(video.clone(), "cpu", 0), (video.clone(), "cpu", 7), (video.clone(), "sim", 3)]
+    yield video.byte().permute(2, 1, 0), "cpu", 1
+    yield video.double()[9:, :1] / 3, "cpu", 0
+
+
+def saves_one_frame(save_frame, video, where, index):
     places = []
     with tempfile.TemporaryDirectory() as folder:
         save_frame(video.to(device(where)), index, path := f"{folder}/frame.pt")
@@ -38,14 +51,16 @@ def saves_one_frame(save_frame, where, index):
 
 
 def arrays():
-    grid = torch.arange(24.0).view(2, 3, 4)
+    grid = torch.arange(24.0).view(2, 3, 4) / 8
     yield from [(grid[0],), (grid[0, 0],), (grid[1, 2, 3],), (grid[1].t(),), (grid[:, :0],)]
-    yield (grid.to(device("sim")),)
+    yield from [(grid[0, :, 1],), (grid[1, 0, :1].expand(12),), (grid[1].view(12, *[1] * 24),)]
+    yield (grid.to(device("sim")).transpose(0, 2),)
 
 
 def numpy_reads_it(write_npy, t):
     with tempfile.TemporaryDirectory() as folder:
-        write_npy(t, str(path := Path(folder, "t.npy")))
+        (path := Path(folder, "t.npy")).write_text("an older file " * 40)
+        write_npy(t, str(path))
         raw = path.read_bytes()
         try:
             array = np.load(path)
@@ -64,7 +79,7 @@ struct Trial : torch::nn::Module {
   explicit Trial(bool with_buffers) {
     register_module("first", torch::nn::Linear(3, 2));
     if (with_buffers) register_module("norm", torch::nn::BatchNorm1d(2));
-    register_module("last", torch::nn::Linear(2, 1));
+    register_module("last", torch::nn::Linear(2, 1))->bias.set_requires_grad(false);
   }
 };
 
@@ -95,7 +110,7 @@ int main(int, char** argv) {
   } catch (const std::exception& error) {
     thrown = std::string("It threw: ") + error.what();
   }
-  std::vector<c10::IValue> seen = {thrown};
+  std::vector<c10::IValue> seen = {thrown, torch::GradMode::is_enabled()};
   each([&](const std::string& name, const torch::Tensor& t) {
     seen.push_back(std::make_tuple(name, t.detach().cpu().clone(), describe(t) == before[name]));
   });
@@ -106,11 +121,13 @@ int main(int, char** argv) {
 PARAMETERS = {"first.weight": [2, 3], "first.bias": [2], "last.weight": [1, 2], "last.bias": [1]}
 NORM = {f"norm.{name}": [2] for name in ("weight", "bias", "running_mean", "running_var")}
 NORM["norm.num_batches_tracked"] = []
+MISSING_OR_EXTRA = {"norm.running_var": None, "spare.bias": [2], "last.weight": None}
+WRONG_SIZES = {"first.weight": [3, 2], "first.bias": [1], "norm.running_mean": [1, 2]}
 
 
 def state_with(sizes):
     return {
-        name: torch.arange(10.0 * number, 10.0 * number + torch.Size(each).numel()).view(each)
+        name: 10 * number + torch.arange(torch.Size(each).numel()).view(each) / 2
         for number, (name, each) in enumerate(sizes.items(), 1)
     }
 
@@ -123,21 +140,22 @@ def after_loading(header, state, with_buffers=True):
     with tempfile.TemporaryDirectory() as folder:
         torch.save(state, Path(folder, "state.pt"))
         run(program, with_buffers, where, cwd=folder, timeout=60)
-        thrown, *seen = torch.load(Path(folder, "seen.pt"))
+        thrown, has_gradients, *seen = torch.load(Path(folder, "seen.pt"))
+    if not has_gradients:
+        raise Mistake("It left gradients off. A NoGradGuard puts them back.")
     return thrown, {name: t for name, t, _ in seen}, [name for name, _, kept in seen if not kept]
 
 
-def loads(header, with_buffers, in_place):
+def loads(header, with_buffers, in_place, dtype):
     state = state_with(PARAMETERS | NORM if with_buffers else PARAMETERS)
-    if in_place:
-        state = {name: tensor.double() for name, tensor in state.items()}
+    state = {name: tensor.to(dtype) for name, tensor in state.items()}
     thrown, loaded, replaced = after_loading(header, state, with_buffers)
     if thrown:
         raise Mistake(f"These weights fit the module. {thrown}")
     if in_place and replaced:
         raise Mistake(
             f"{replaced[0]} has other memory, another dtype or another requires_grad than before. "
-            "The entries here are float64. Copy their values into the module's own tensors."
+            "Copy the entries' values into the module's own tensors."
         )
     for name, tensor in loaded.items():
         same(tensor, state[name].to(tensor.dtype), name)
@@ -186,6 +204,7 @@ inline void load_state_dict(torch::nn::Module& module,
   for (auto& [target, source] : plan) target.detach().copy_(source);
 }
 """
+IF_MODEL = 'if (dict.contains("model") && dict.at("model").isGenericDict()) {'
 COPY_LAST = "for (const auto& [name, target] : targets) target.copy_(state.at(name));"
 SIZES_DIFFER = "state.at(name).sizes() != target.sizes()"
 
@@ -208,13 +227,28 @@ EXERCISES = [
         wrong=[
             Wrong({'dict.contains("model") &&': "false &&"}, "Expected Tensor but got Int"),
             Wrong({' && dict.at("model").isGenericDict()': ""}, "Expected GenericDict"),
+            Wrong(
+                {
+                    IF_MODEL: "for (auto& x : dict.copy()) if (x.value().isGenericDict()) {",
+                    'dict.at("model").toGenericDict();': "x.value().toGenericDict(); break;",
+                },
+                "a.bias has the value",
+            ),
+            Wrong(
+                {
+                    "  Weights weights;\n": "",
+                    IF_MODEL: "Weights weights; for (auto& x : dict) if (x.value().isTensor())\n"
+                    f"weights[x.key().toStringRef()] = x.value().toTensor();\n{IF_MODEL}",
+                },
+                "has the keys",
+            ),
         ],
     ),
     Exercise(
         name="save_frame",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [("cpu", 0), ("cpu", 7), ("sim", 3)],
+        cases=videos,
         use=saves_one_frame,
         hints=[
             "The frame is already contiguous, so `contiguous()` returns the same view.",
@@ -228,6 +262,10 @@ EXERCISES = [
         wrong=[
             Wrong({".cpu().clone()": ".cpu()"}, "holds 480 bytes"),
             Wrong({".cpu().clone()": ".clone()"}, "belongs on sim"),
+            Wrong(
+                {".cpu().clone()": ".to(torch::kCPU, torch::kFloat32).clone()"},
+                "should have torch.uint8",
+            ),
         ],
     ),
     Exercise(
@@ -256,6 +294,15 @@ EXERCISES = [
             ),
             Wrong({"10 + header.size()": "header.size()"}, "not a multiple of 64"),
             Wrong({"header += '\\n';": "header += ' ';"}, "end with a newline"),
+            Wrong({"t.cpu().contiguous()": "t.cpu().flatten()"}, "What NumPy reads"),
+            Wrong(
+                {
+                    "while ((10 + header.size() + 1) % 64 != 0) header += ' ';": (
+                        "header.resize(117, ' ');"
+                    )
+                },
+                "NumPy cannot read it",
+            ),
         ],
     ),
     Exercise(
@@ -263,17 +310,21 @@ EXERCISES = [
         cpp=True,
         takes=["file"],
         stages=[
-            Stage("parameters", lambda: [(False, False)], use=loads),
-            Stage("buffers", lambda: [(True, False)], use=loads),
-            Stage("in place", lambda: [(True, True)], use=loads),
+            Stage("parameters", lambda: [(False, False, torch.float32)], use=loads),
+            Stage("buffers", lambda: [(True, False, torch.float32)], use=loads),
+            Stage(
+                "in place",
+                lambda: [(True, True, x) for x in (torch.double, torch.float)],
+                use=loads,
+            ),
             Stage(
                 "missing and extra",
-                lambda: [({"norm.running_var": None}, False), ({"spare.bias": [2]}, False)],
+                lambda: [({name: sizes}, False) for name, sizes in MISSING_OR_EXTRA.items()],
                 use=refuses,
             ),
             Stage(
                 "sizes",
-                lambda: [({"first.weight": [3, 2]}, False), ({"first.bias": [1]}, False)],
+                lambda: [({name: sizes}, False) for name, sizes in WRONG_SIZES.items()],
                 use=refuses,
             ),
             Stage(
@@ -282,6 +333,7 @@ EXERCISES = [
                     ({"norm.weight": [5]}, True),
                     ({"zoom": [1]}, True),
                     ({"last.bias": None, "spare.bias": [2], "last.weight": [2, 2]}, True),
+                    (MISSING_OR_EXTRA | WRONG_SIZES | {"zoom": [1], "norm.bias": [3]}, True),
                 ],
                 use=refuses,
             ),

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import re
 import time
 
@@ -6,19 +7,36 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, is_concrete_int
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same, same_settings
+
+
+def quarters(*sizes):
+    """Fractions of either sign, whose sums are exact in any order."""
+    return torch.randint(-2, 4, sizes) / 2 + 0.25
 
 
 def arrays_with_neighbours():
-    for n in (8, 32, 3, 19, 0, 1001):
-        a, b = torch.randint(1, 5, (2, n + 64)).float()  # whole numbers, whose sum has one value
+    for n in (8, 32, 3, 19, 0, 1, 1001):
+        a, b = quarters(2, n + 64)
+        if n != 3:  # even 0 times these is counted
+            a[n:] = b[n:] = torch.inf
         yield a[:n], b[:n]
 
 
 @contextlib.contextmanager
-def on_four_threads():
+def with_threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with same_settings():
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def sharing_the_work():
     """Fails unless the other threads do work. Their share does not depend on who else is busy."""
-    torch.set_num_threads(4)
     time.sleep(0.3)  # threads spin for a while after earlier work, and that would count
     everyone, this_one = time.process_time(), time.thread_time()
     yield
@@ -29,20 +47,20 @@ def on_four_threads():
         )
 
 
-def sums_columns(column_sums, rows, n):
-    x = torch.randint(1, 5, (rows, n)).float()
+def sums_columns(column_sums, rows, n, threads):
+    x = quarters(rows, n)
     right = x.sum(0)
-    if rows < 64:
-        return same(column_sums(x), right)
-    # A race needs bad luck. Calls with a million rows are long enough to have it even on one core.
-    # They have too few columns to share, so only the wide case asks for threads.
-    torch.set_num_threads(4)
-    with on_four_threads() if n > 8 else contextlib.nullcontext():
-        for _ in range(200):
+    # A race needs bad luck. The long calls have it even on one core. Some have too few columns to
+    # share, or too few rows, so only one case asks for threads.
+    sharing = sharing_the_work() if min(rows, n) > 1000 else contextlib.nullcontext()
+    with with_threads(threads), sharing:
+        if rows < 64:
+            return same(column_sums(x), right)
+        for _ in range(200 if threads == 4 else 5):
             if not torch.equal(column_sums(x), right):
                 raise Mistake(
-                    "It is right for a few rows, but with four threads some sums are wrong. Two "
-                    "threads must never add to the same place."
+                    f"It is right for a few rows, but with {threads} threads some sums are wrong. "
+                    "Two threads must never add to the same place."
                 )
 
 
@@ -54,6 +72,8 @@ def shrink_cases():
     yield x.double(), torch.ones(2, 1, 1, dtype=torch.float64)
     yield x, torch.tensor([0.25, 1.0, 2.0], dtype=torch.float64)
     yield x.double() / 3, torch.tensor([0.1], dtype=torch.float64)
+    yield x.double() / 3, torch.tensor([0.25, 0.5, 0.125])
+    yield torch.tensor(-1.5), torch.tensor(0.25)
     yield x[:0], torch.ones(3)
 
 
@@ -78,6 +98,7 @@ def layouts():
     yield torch.randn(16, 3).t(), torch.randn(3, 16)
     yield torch.randn(3, 16), torch.randn(3, 32)[:, ::2]
     yield torch.randn(16).expand(3, 16), torch.randn(4, 16)[1:]
+    yield torch.randn(2, 5) / 1000, torch.randn(2, 5) / 1000
     yield pair(0, 8)
 
 
@@ -89,18 +110,18 @@ def bad_pairs():
     a = torch.ones(2, 8)
     yield from [(a, a[:1]), (a, a.view(4, 4)), (a, a.double()), (a.long(), a.long())]
     yield from [(a[0], a[0]), (a.view(2, 4, 2), a.view(2, 4, 2))]
+    yield from [(a[:1], a), (a[:, :4], a), (a.double(), a), (a.double(), a.double())]
+    yield from [(a, a.view(2, 8, 1)), (a[:0], a), (a[:0].double(), a[:0].double())]
 
 
-def refuses(_module, a, b):
+def refuses_the_pair(_module, a, b):
     op = cosine()
-    with contextlib.suppress(RuntimeError, ValueError, TypeError, IndexError):
-        op(a, b)
-        raise Mistake("It should raise an error for these, but it returned a result.")
+    refuses(lambda: op(a, b), "these are not two float32 matrices of the same sizes", cpp=True)
 
 
 def uses_threads(_module):
     op, (a, b) = cosine(), pair(4001, 512)
-    with on_four_threads():
+    with with_threads(4), sharing_the_work():
         results = [op(a, b) for _ in range(100)]
     right = torch.cosine_similarity(a, b)
     if not all(torch.allclose(result, right, atol=1e-5) for result in results):
@@ -126,12 +147,10 @@ def differentiates(_module, a, b):
 def compiles(_module):
     op, (a, b) = cosine("Meta"), pair(3, 5)
     with torch.inference_mode():  # so that the fake is judged apart from the Function
-        sizes = list(op(a.to("meta"), b.to("meta")).shape)
-    if sizes != [3]:
-        raise Mistake(f"For 3 rows of 5, the fake's result has sizes {sizes}. They should be [3].")
-    with torch.inference_mode(), contextlib.suppress(RuntimeError, ValueError):
-        op(a, b.to("meta"))
-        raise Mistake("With only b on meta, it returned a real tensor that nothing had filled.")
+        fake = op(a.to("meta"), b.to("meta"))
+        same(fake, torch.empty(3, device="meta"), "For 3 rows of 5, the fake's result")
+        for mixed in ((a, b.to("meta")), (a.to("meta"), b)):
+            refuses(functools.partial(op, *mixed), "only one of the two is on meta", cpp=True)
     try:
         same_gradients(torch.compile(op, fullgraph=True, backend="aot_eager"), a, b)
     except RuntimeError as error:
@@ -241,13 +260,22 @@ EXERCISES = [
         wrong=[
             Wrong({"std::min(lanes, n - i)": "lanes"}, "should be"),
             Wrong({"i < n; i += lanes": "i + lanes <= n; i += lanes"}, "is 0.0"),
+            Wrong({"lanes, 0.0f)": "lanes, 0)"}, "should be"),
+            Wrong({"Vec::loadu(b + i, count)": "Vec::loadu(b + i)"}, "is nan"),
         ],
     ),
     Exercise(
         name="column_sums",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(3, 4), (0, 2), (1_000_001, 8), (1024, 2048)],
+        cases=lambda: [
+            (3, 4, 4),
+            (0, 2, 4),
+            (1, 1, 1),
+            (1_000_001, 8, 4),
+            (1024, 2048, 4),
+            (999, 5, 7),
+        ],
         use=sums_columns,
         seconds=60,
         hints=[
@@ -298,7 +326,7 @@ EXERCISES = [
         stages=[
             Stage("values", lambda: [pair(1, 16), pair(3, 32)], use=compares, reminder=ENDLESS),
             Stage("any layout", layouts, use=compares),
-            Stage("refusals", bad_pairs, use=refuses),
+            Stage("refusals", bad_pairs, use=refuses_the_pair),
             Stage("threads", use=uses_threads),
             Stage("gradient", lambda: [pair(1, 3), pair(3, 5)], use=differentiates),
             Stage("compiled", use=compiles),
@@ -329,7 +357,7 @@ EXERCISES = [
             Wrong({"a.sizes() == b.sizes()": "a.numel() >= b.numel()"}, "should raise an error"),
             Wrong({"32768 / n + 1": "32768"}, "One thread did all the work"),
             Wrong({"{g * (b / both": "{(b / both"}, "The gradient of a"),
-            Wrong({"a.device() == b.device()": "true"}, "nothing had filled"),
+            Wrong({"a.device() == b.device()": "true"}, "only one of the two is on meta"),
             Wrong({THROUGH_THE_DISPATCHER: "cosine(a, b)"}, "through the dispatcher"),
             Wrong(
                 {"empty_symint({a.sym_size(0)}": "empty({a.size(0)}"}, "fixes the number of rows"

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import os
 import re
@@ -6,15 +7,19 @@ import shutil
 import tempfile
 import textwrap
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from tensortrail import CompileError, device, project, run, weights_file
 from tensortrail.devices import practice
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
 
+HERE = Path(__file__).parent
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 PACKAGE, PROGRAM = Path("out/minilm.pt2"), Path("out/search")
 VOCABULARY, MAX_LENGTH, WIDTH = 1000, 20, 6  # the stand-in's
@@ -29,17 +34,40 @@ def padded_vectors():
     for lengths, width in [([2, 1], 1), ([2, 1], 2), ([3, 1, 2], 3), ([5, 2], 4)]:
         mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
         yield torch.randint(1, 10, (*mask.shape, width)).float(), mask
+    yield torch.randn(1, 1, 1), torch.tensor([[1]])
+    yield torch.randn(1, 3, 2).double(), torch.tensor([[1, 1, 0]])
+    yield torch.randn(2, 3, 2).round().transpose(0, 2) / 4, torch.tensor([[0, 1, 1], [1, 0, 1]])
+
+
+class Counting(TorchFunctionMode):
+    calls = 0
+
+    def __torch_function__(self, function, _types, arguments=(), keywords=None):
+        self.calls += 1
+        return function(*arguments, **keywords or {})
+
+
+def with_no_loop(masked_mean, x, mask):
+    result, counts = masked_mean(x, mask), set()
+    for copies in (2, 3):
+        more = x.repeat(copies, copies, 1), mask.repeat(copies, copies)
+        with Counting() as counting:
+            masked_mean(*more)
+        counts.add(counting.calls)
+    if len(counts) > 1:
+        raise Mistake("It makes more calls of torch for a larger batch, so it has a loop.")
+    return result
 
 
 def masked_mean(x, mask):
-    return torch.stack([row[real == 1].mean(0) for row, real in zip(x, mask, strict=True)])
+    return x.where(mask[..., None] == 1, torch.nan).nanmean(1)
 
 
 def pad(texts):
     longest = max(map(len, texts))
     ids = [text + [0] * (longest - len(text)) for text in texts]
     mask = [[1] * len(text) + [0] * (longest - len(text)) for text in texts]
-    return torch.tensor(ids), torch.tensor(mask)
+    return torch.tensor(ids, dtype=torch.int64), torch.tensor(mask, dtype=torch.int64)
 
 
 def texts_to_pad():
@@ -47,6 +75,9 @@ def texts_to_pad():
     yield ([[101, 7, 102], [101, 102]],)
     yield ([[101, 102], [101, 8, 9, 10, 102], [101, 7, 102]],)
     yield ([[101, 0, 102], [101, 102]],)
+    yield ([[7]],)
+    yield ([[]],)
+    yield ([[2**40 + 1], [], [3, 2, 1]],)
 
 
 class Matcher(nn.Module):
@@ -75,8 +106,12 @@ def exports_three_inputs(export_matcher):
     program = export_matcher(model)
     if not isinstance(program, torch.export.ExportedProgram):
         raise Mistake("It should return the exported program.")
+    for node in program.graph.find_nodes(op="placeholder"):
+        if node.name in program.graph_signature.user_inputs:
+            # Python forgives another dtype, but a package compiled from it would not.
+            same(node.meta["val"].dtype, torch.int64, f"The dtype of the input {node.name}")
     exported = program.module()
-    for sizes in [(2, 2, 2), (3, 5, 5), (3, 4, 9), (1, 32, 128), (300, 7, 2)]:
+    for sizes in [(2, 2, 2), (3, 5, 5), (3, 4, 9), (1, 32, 128), (2, 1, 1), (70_000, 3, 2)]:
         try:
             got = exported(*(given := inputs(*sizes)))
         except Exception as error:
@@ -90,27 +125,61 @@ def exports_three_inputs(export_matcher):
     for sizes in [(2, 33, 8), (2, 8, 129)]:
         try:
             exported(*inputs(*sizes))
-        except Exception:
+        except (AssertionError, RuntimeError):  # from the program's own test of the sizes
             continue
         raise Mistake(f"The program accepts {words(*sizes)}.")
 
 
+def is_running(thread):
+    with contextlib.suppress(OSError):  # it has ended
+        return ") S " not in (thread / "stat").read_text()
+    return False
+
+
+def stalls(condition, looks):
+    """Whether all the other threads sleep, for that many looks, before the condition holds.
+
+    A clock could not tell a thread that is blocked from one that is waiting for a core.
+    """
+    own, asleep = str(threading.get_native_id()), 0
+    while asleep < looks and not condition():
+        time.sleep(0.001)
+        others = (x for x in Path("/proc/self/task").glob("*") if x.name != own)
+        asleep = 0 if any(map(is_running, others)) else asleep + 1
+    return not condition()
+
+
 def runs_in_parallel(in_parallel, count, failing):
-    together, seen, finished = threading.Barrier(count or 1, timeout=3), [], []
+    may_fail, may_finish, returned = (threading.Event() for _ in range(3))
+    seen = []
 
     def work(i):
         seen.append((i, torch.is_grad_enabled()))
-        together.wait()
-        if i == failing:
+        may_fail.wait()
+        if i in failing:
             raise LookupError("a bad text")
-        finished.append(i)
+        may_finish.wait()
+
+    def conduct():
+        """Hold the calls until all have begun, and then until a hasty answer has returned."""
+        in_vain = stalls(lambda: len(seen) >= count, 500)
+        may_fail.set()
+        stalls(returned.is_set, 20)
+        early = returned.is_set() and count > len(failing)
+        may_finish.set()
+        return in_vain, early
 
     raised = None
-    try:
-        in_parallel(count, work)
-    except (LookupError, threading.BrokenBarrierError) as error:
-        raised = error
-    if together.broken:
+    with ThreadPoolExecutor(1) as pool:
+        conducted = pool.submit(conduct)
+        try:
+            in_parallel(count, work)
+        except LookupError as error:
+            raised = error
+        finally:
+            returned.set()
+    in_vain, early = conducted.result()
+    if in_vain and len(seen) >= count:
         raise Mistake("The calls do not run at the same time: one waited in vain for the others.")
     if (numbers := sorted(i for i, _ in seen)) != list(range(count)):
         raise Mistake(
@@ -119,12 +188,10 @@ def runs_in_parallel(in_parallel, count, failing):
         )
     if any(gradients for _, gradients in seen):
         raise Mistake("Gradients are on while `work` runs.")
-    if failing is not None and raised is None:
-        raise Mistake(f"`work({failing})` raised an error, but it never reached the caller.")
-    if len(finished) != count - (failing is not None):
+    if failing and raised is None:
+        raise Mistake(f"`work({failing[0]})` raised an error, but it never reached the caller.")
+    if early:
         raise Mistake("It returned before all the calls had finished.")
-    if not torch.is_grad_enabled():
-        raise Mistake("Gradients are still off after it has returned.")
 
 
 # The learner's header is compiled against a loader with a toy model, which reports each input that
@@ -134,11 +201,9 @@ STAND_IN = r"""
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <functional>
 #include <mutex>
-#include <thread>
 
 namespace watched {
 constexpr int64_t kVocabulary = 1000, kMaxLength = 20, kWidth = 6;
@@ -161,16 +226,6 @@ inline thread_local std::function<void()> at_each_step;
 
 inline void step() {
   if (at_each_step) at_each_step();
-}
-
-// True if the condition came to hold in that time.
-inline bool wait_until(const std::function<bool()>& condition, double seconds) {
-  auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > end) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
-  return true;
 }
 
 // Notes if a thread starts to write while another is writing.
@@ -296,8 +351,8 @@ void save(const std::string& path, std::vector<c10::IValue> values) {
 CALLER = r"""
 #include <ATen/record_function.h>
 #include <dlfcn.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <set>
+#include "threads.h"
 
 namespace watched {
 using files::Texts;
@@ -330,40 +385,37 @@ c10::IValue alone(Texts texts, Texts earlier) {
   sizes.clear();
   torch::Tensor result = trial.encoder.encode(texts);
   insist(result.defined() && result.is_cpu(), "The result should be a tensor on the CPU.");
+  insist(torch::GradMode::is_enabled(), "It left gradients off. Use a guard.");
   insist(loads == 1, "One Encoder loaded the package ", loads, " times. Load it once.");
   return c10::ivalue::Tuple::create(result, trial.log.text);
 }
 
-// Whether a thread sleeps, as it does while it waits for a mutex.
-bool sleeps(long thread) {
-  std::string status;
-  std::getline(std::ifstream(c10::str("/proc/self/task/", thread, "/stat")), status);
-  return status.find(") S ") != std::string::npos;
+std::multiset<std::string> lines_of(const std::string& text) {
+  std::multiset<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.insert(line);
+  return lines;
 }
 
 // For each step of the first call (an operator, a run, or a write to the log): stop it there, let
 // the second call go until it ends or has to wait, and go on. Nothing is left to chance.
 c10::IValue interrupted(Texts first, Texts second) {
-  torch::Tensor wanted[] = {Trial().encoder.encode(first), Trial().encoder.encode(second)};
+  Trial one, another;
+  torch::Tensor wanted[] = {one.encoder.encode(first), another.encoder.encode(second)};
   at::addThreadLocalCallback(at::RecordFunctionCallback([](const at::RecordFunction&) {
     step();
     return std::unique_ptr<at::ObserverContext>();
   }));
   for (int64_t stop = 0;; ++stop) {
     Trial trial;
-    std::atomic<long> thread = 0;
     std::future<torch::Tensor> other;
-    int64_t steps = 0, naps = 0;
+    int64_t steps = 0;
     at_each_step = [&] {
       if (steps++ != stop) return;
-      other = std::async(std::launch::async, [&] {
-        thread = syscall(SYS_gettid);
-        return trial.encoder.encode(second);
-      });
-      wait_until([&] {
-        naps = thread && sleeps(thread) ? naps + 1 : 0;
-        return naps > 10 || other.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-      }, 1);
+      other = std::async(std::launch::async, [&] { return trial.encoder.encode(second); });
+      threads::comes_true([&] {
+        return other.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      }, 10);
     };
     struct Reset { ~Reset() { at_each_step = nullptr; } } reset;
     torch::Tensor mine = trial.encoder.encode(first);
@@ -373,6 +425,8 @@ c10::IValue interrupted(Texts first, Texts second) {
            "A call got other embeddings than it gets alone. Do both write to one member?");
     insist(!trial.log.overlapped,
            "Both were writing to the log. They must hold the same mutex while they write.");
+    insist(lines_of(trial.log.text) == lines_of(one.log.text + another.log.text),
+           "The log does not have each batch's line, whole. Hold the mutex for a whole line.");
   }
 }
 
@@ -380,15 +434,13 @@ c10::IValue side_by_side(std::vector<Texts> calls) {
   Trial trial;
   insist(runners == 6, "It was asked for 6 runners, but its loader has ", runners, ".");
   std::atomic<size_t> inside = 0;
-  std::atomic<bool> met = false, in_vain = false;
-  in_the_package = [&] {
-    if (++inside == calls.size()) met = true;
-    if (!wait_until([&] { return met || in_vain; }, 3)) in_vain = true;
-    --inside;
-  };
+  std::promise<void> release;
+  in_the_package = [&, released = release.get_future().share()] { ++inside, released.wait(); };
   std::vector<std::future<void>> tasks;
   for (auto& texts : calls)
     tasks.push_back(std::async(std::launch::async, [&] { trial.encoder.encode(texts); }));
+  const bool met = threads::comes_true([&] { return inside >= calls.size(); }, 2000);
+  release.set_value();
   for (auto& task : tasks) task.get();
   insist(met, "The package ran for one thread while the others waited. Is a mutex held then?");
   return true;
@@ -457,7 +509,7 @@ def called(program, calls, *arguments, seconds=30):
 
 def outcomes(header, calls, batch_size, mode="alone", where="cpu"):
     """For each call: how it ended, its result or message, and the sizes of the package's runs."""
-    caller = built(STAND_IN + including(header) + FILES + CALLER, ["-ldl"])
+    caller = built(STAND_IN + including(header) + FILES + CALLER, ["-ldl", f"-I{HERE}"])
     backend = [] if where == "cpu" else [practice.library()]
     return called(caller, calls, mode, where, batch_size, *backend)
 
@@ -532,8 +584,10 @@ def refuses(header):
         "the id -1": [5, 5, -1],
     }
     edge = [longest, [0, VOCABULARY - 1]]
-    *results, (kind, got, _) = outcomes(header, [*([*good, x] for x in bad.values()), edge], 2)
-    for what, (ending, message, runs) in zip(bad, results, strict=True):
+    calls = {what: [*good, text] for what, text in bad.items()}
+    calls["a bad id at the start of the first text"] = [[2**32, 5], *good]
+    *results, (kind, got, _) = outcomes(header, [*calls.values(), edge], 2)
+    for what, (ending, message, runs) in zip(calls, results, strict=True):
         if ending != "refused":
             instead = "It returned." if ending == "returned" else in_words(ending, message)
             raise Mistake(f"It did not refuse {what} with TORCH_CHECK_VALUE. {instead}")
@@ -555,9 +609,9 @@ def survives_interruption(header):
 
 
 def runs_side_by_side(header):
-    (kind, got, _), *_ = outcomes(header, [some_texts(3, 2) for _ in range(4)], 2, "side by side")
+    (kind, got, _), *_ = outcomes(header, [some_texts(3, 2) for _ in range(6)], 2, "side by side")
     if kind != "returned":
-        raise Mistake(f"Four threads called it at once. {in_words(kind, got)}")
+        raise Mistake(f"Six threads called it at once. {in_words(kind, got)}")
 
 
 def target():
@@ -625,6 +679,7 @@ EXERCISES = [
     Exercise(
         name="masked_mean",
         cases=padded_vectors,
+        use=with_no_loop,
         reference=masked_mean,
         tolerance=1e-5,
         hints=[
@@ -642,6 +697,17 @@ EXERCISES = [
             Wrong("return x.mean(1)", "has the value"),
             Wrong("return (x * mask.unsqueeze(2)).mean(1)", "has the value"),
             Wrong({"mask.sum(1, keepdim=True)": "mask.sum(1)"}, "has sizes [2, 2]"),
+            Wrong(
+                {
+                    "keepdim=True)": "keepdim=True).squeeze(0)",
+                    "(x * mask.unsqueeze(2)).sum(1)": "(x * mask.unsqueeze(2)).sum(1).squeeze(0)",
+                },
+                "has sizes [1]",
+            ),
+            Wrong(
+                "return torch.stack([row[real == 1].mean(0) for row, real in zip(x, mask)])",
+                "it has a loop",
+            ),
         ],
     ),
     Exercise(
@@ -668,6 +734,10 @@ EXERCISES = [
             Wrong({"return {ids, mask}": "return {ids, ids != 0}"}, "bool"),
             Wrong({"return {ids, mask}": "return {ids, (ids != 0).to(torch::kInt64)}"}, "[0, 1]"),
             Wrong({", torch::kInt64": ""}, "float32"),
+            Wrong(
+                {"longest, text.size())": "0, std::ranges::max(texts).size())"},
+                "It raised",
+            ),
         ],
     ),
     Exercise(
@@ -693,13 +763,26 @@ EXERCISES = [
             Wrong({"torch.ones_like(ids)": "ids"}, "Is one tensor the example for two inputs?"),
             Wrong({', 1: Dim("asked", max=32)': ""}, "The program refuses a batch of 2"),
             Wrong({", max=128": ""}, "accepts a batch of 2, with questions of length 8"),
+            Wrong(
+                {"2, 5, dtype=torch.int64": "2, 5, dtype=torch.int32"},
+                "The dtype of the input question",
+            ),
         ],
     ),
     Exercise(
         name="in_parallel",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(1, None), (2, None), (8, None), (0, None), (4, 2), (3, 0)],
+        cases=lambda: [
+            (1, []),
+            (2, []),
+            (40, []),
+            (0, []),
+            (4, [2]),
+            (3, [0]),
+            (2, [1]),
+            (3, [0, 1]),
+        ],
         use=runs_in_parallel,
         hints=[
             "When does `task` die? A future from `std::async` waits for its thread when it dies, "
@@ -721,6 +804,7 @@ EXERCISES = [
             Wrong({"torch::NoGradGuard guard;": ""}, "Gradients are on"),
             Wrong({"task.get()": "task.wait()"}, "never reached the caller"),
             Wrong({"}));": "}));\ntasks.back().wait();"}, "do not run at the same time"),
+            Wrong({"[&, i]": "[&]"}, "captured by reference"),
         ],
     ),
     Exercise(
@@ -737,7 +821,7 @@ EXERCISES = [
             ),
             Stage("refusals", use=refuses),
             Stage("the device", use=encodes(2, [4, 2, 3], where="sim:1")),
-            Stage("the log", use=encodes(2, [3], [4, 12, 2], also=with_a_log)),
+            Stage("the log", use=encodes(2, [3], [4, 12, 2], [], also=with_a_log)),
             Stage("two calls at once", use=survives_interruption),
             Stage("side by side", use=runs_side_by_side),
             Stage("the real model", use=searches),

@@ -13,7 +13,7 @@ import torch
 
 from tensortrail import CPU_TORCH, CompileError, device, project, run
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
 
 PACKAGE, BUILD = Path("out/cell.pt2"), Path("out/tissue")
 WITH_SOLVER = all(map(shutil.which, ["gfortran", "mpifort", "mpiexec.hydra"]))
@@ -108,6 +108,8 @@ def declares_clip(file):
 def padded_fields():
     for lead, nx, ny, channels in [(3, 3, 2, 1), (3, 2, 2, 1), (4, 3, 2, 2), (8, 5, 4, 3)]:
         yield torch.arange(float(lead * ny * channels)), lead, nx, ny, channels
+    yield torch.rand(9)[3:], 3, 1, 1, 2
+    yield torch.rand(4), 2, 0, 2, 1
 
 
 def wrap_field(memory, lead, nx, ny, channels):
@@ -119,7 +121,7 @@ RECORD = r"""
 #include <stdio.h>
 float array[12];   /* the caller's */
 int record(const char* name, const float* x, int64_t rows, int64_t columns) {
-  printf("%.20s|%d by %d|", name, (int)rows, (int)columns);
+  printf("%.400s|%d by %d|", name, (int)rows, (int)columns);
   for (int i = 0; i < rows * columns && i < 12; ++i) printf("%g ", x[i]);
   printf("|%s\n", x >= array && x < array + 12 ? "own" : "copy");
   fflush(stdout);
@@ -142,6 +144,8 @@ program caller
   call save_field(name, array, status)
   call save_field(name(1:3), array(2:3, :), status)
   call save_field("wind", array(:, 2:3), status)
+  call save_field(repeat("long", 80), array(4:1:-3, ::2), status)
+  call save_field("", array(:, 3:2), status)
   print '(i0)', status
 end program
 """
@@ -154,6 +158,8 @@ def saves_fields(file):
         "a whole array(4, 3)": ("sea level", "4 by 3", range(1, 13), True),
         "array(2:3, :)": ("sea", "2 by 3", [2, 3, 6, 7, 10, 11], False),
         "array(:, 2:3)": ("wind", "4 by 2", range(5, 13), True),
+        "array(4:1:-3, ::2)": ("long" * 80, "2 by 2", [4, 1, 12, 9], False),
+        "array(:, 3:2)": ("", "4 by 0", [], False),
     }
     # What follows a string in memory may be a zero byte by luck, so a run cannot prove this.
     if calls and not re.search(r"c_null_char|char\s*\(\s*0", code):
@@ -162,8 +168,7 @@ def saves_fields(file):
         raise Mistake("Each call of save_field should call record once.")
     for call, (what, (name, sizes, values, contiguous)) in zip(calls, wanted.items(), strict=True):
         got_name, got_sizes, got_values, memory = call.rsplit("|", 3)
-        if got_name != name:
-            raise Mistake(f"C got the name {got_name!r}; it should get {name!r}.")
+        same(got_name, name, f"For a name of {len(name)} characters, what C got")
         if got_sizes != sizes:
             raise Mistake(f"For {what}, C got the sizes {got_sizes}; it should get {sizes}.")
         if got_values.strip() != (text := " ".join(map(str, values))):
@@ -181,6 +186,8 @@ TRIALS = r"""
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <csignal>
+#include <fstream>
 #include <thread>
 
 namespace watched {
@@ -205,13 +212,26 @@ auto doing(const std::string& what, Call call) {
   }
 }
 
+// The time that a process spends waiting for a core does not count: the machine may be busy.
+inline int wait_for(pid_t child, double seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  int status = 0;
+  while (!waitpid(child, &status, WNOHANG)) {
+    usleep(2000);
+    double running = 0, queued = 0;   // nanoseconds
+    std::ifstream(c10::str("/proc/", child, "/schedstat")) >> running >> queued;
+    const std::chrono::duration<double> passed = std::chrono::steady_clock::now() - start;
+    if (passed.count() - queued / 1e9 > seconds) kill(child, SIGALRM);
+  }
+  return status;
+}
+
 inline void trial(const char* name, void (*steps)()) {
   say("trial", name);
   int status = 0;
   if (pid_t child = fork()) {
-    waitpid(child, &status, 0);
+    status = wait_for(child, 20);
   } else {
-    alarm(20);
     steps();
     say("right", "");
     _exit(0);
@@ -239,6 +259,11 @@ inline void message_has(const char* (*error)(), const std::string& words, const 
          "After ", kind, ", the message has a stack trace. Use what_without_backtrace().");
 }
 
+inline void message_lacks(const char* (*error)(), const char* earlier, const std::string& kind) {
+  insist(std::string(error()).find(earlier) == std::string::npos,
+         "After ", kind, ", the message is still about an earlier failure.");
+}
+
 // `fail` makes a call that fails in the given way.
 inline void own_messages(const char* (*error)(), std::function<void(const Failure&)> fail) {
   fail(failures[0]);
@@ -262,9 +287,16 @@ int main() {
     watched::insist(runs == 1, "It should run the work once.");
     status_of("refused an argument", [] { TORCH_CHECK_VALUE(false, "too many cells here"); }, 1);
     watched::message_has(last_error, "too many cells here", "a refusal");
-    for (const auto& failure : watched::failures) {
+    auto failures = watched::failures;
+    failures.push_back({"a c10::TypeError", "not a float",
+                        [] { TORCH_CHECK_TYPE(false, "not a float"); }});
+    failures.push_back({"a std::invalid_argument", "not a number",
+                        [] { throw std::invalid_argument("not a number"); }});
+    for (const auto& failure : failures) {
+      guarded([] { TORCH_CHECK_VALUE(false, "too many cells here"); });
       status_of(std::string("threw ") + failure.kind, failure.raise, 2);
       watched::message_has(last_error, failure.words, failure.kind);
+      watched::message_lacks(last_error, "too many cells here", failure.kind);
     }
     watched::own_messages(last_error, [](const auto& failure) { guarded(failure.raise); });
   });
@@ -346,6 +378,7 @@ class WatchedLoader {
  private:
   static watched::Package find(const std::string& path) {
     if (path == "missing.pt2") throw std::runtime_error("there is no such file");
+    if (path == "gone.pt2") throw std::runtime_error("it has gone");
     watched::insist(watched::packages.count(path), "It loads '", path,
                     "', not the package that it was given.");
     return watched::packages.at(path);
@@ -371,11 +404,14 @@ Function* written(Function* function, const char* name) {
 inline std::string why() { return c_error && c_error() ? c10::str(" It says: ", c_error()) : ""; }
 
 inline void refused(const std::string& what, std::function<int()> call, int wanted) {
+  Model* unused = nullptr;
+  doing("model_load", [&] { return c_load("gone.pt2", "cpu", &unused); });
   int status = doing(what, call);
   insist(wanted < 0 ? status != MODEL_OK : status == wanted, what, " returned ", status,
          "; it should ", wanted < 0 ? "fail" : wanted == MODEL_FAILED ? "return MODEL_FAILED"
                                                          : "return MODEL_BAD_ARGUMENT", ".");
   message_has(written(c_error, "model_error"), "", what);
+  message_lacks(c_error, "it has gone", what);
 }
 
 inline void not_loaded(const std::string& what, const char* package, const char* on, int wanted) {
@@ -398,7 +434,7 @@ inline Model* loaded(const char* package, const char* on = "cpu") {
 
 // Says whether the package read the caller's own array.
 inline bool predicts(Model* model, int64_t cells, int64_t inputs, int64_t outputs) {
-  auto x = at::randint(10, {cells, inputs}, at::kFloat), before = x.clone();
+  auto x = at::randint(40, {cells, inputs}, at::kFloat) / 4, before = x.clone();
   auto y = at::full({cells + 1, outputs}, -1, at::kFloat);
   auto* predict = written(c_predict, "model_predict");
   auto what = c10::str("model_predict, for ", cells, " cells of ", inputs, " inputs");
@@ -456,6 +492,8 @@ inline void reports_failures() {
   own_messages(c_error, fail);
   failure = nullptr;
   predicts(model, 2, 3, 2);
+  insist(std::string(c_error()).find(failures[0].words) != std::string::npos,
+         "A call that succeeded changed the message. It must last until the next failure.");
 }
 
 inline void bad_arguments() {
@@ -467,6 +505,8 @@ inline void bad_arguments() {
   };
   with("4 inputs for a package of 3", model, 2, x, 4, y, 2);
   with("3 outputs for a package of 2", model, 2, x, 3, y, 3);
+  with("2 inputs for a package of 3", model, 2, x, 2, y, 2);
+  with("1 output for a package of 2", model, 2, x, 3, y, 1);
   with("-1 cells", model, -1, x, 3, y, 2);
   with("a null model", nullptr, 2, x, 3, y, 2);
   with("a null x", model, 2, nullptr, 3, y, 2);
@@ -486,13 +526,18 @@ inline void no_cells() {
   }
   refused("model_predict with no cells, and 4 inputs for a package of 3",
           [&] { return c_predict(model, 0, memory, 4, memory, 2); }, MODEL_BAD_ARGUMENT);
+  refused("model_predict with no cells, and 3 outputs for a package of 2",
+          [&] { return c_predict(model, 0, memory, 3, memory, 3); }, MODEL_BAD_ARGUMENT);
+  refused("model_predict with no cells, and a null model",
+          [&] { return c_predict(nullptr, 0, memory, 3, memory, 2); }, MODEL_BAD_ARGUMENT);
 }
 
 inline void devices() {
   TORCH_CHECK(dlopen(practice_device, RTLD_NOW | RTLD_GLOBAL), dlerror());
   Model* model = loaded("sim.pt2", "sim:1");
   insist(index == 1, "The loader was not given the index of sim:1.");
-  predicts(model, 4, 3, 2);
+  Model* on_cpu = loaded("a.pt2");
+  predicts(model, 4, 3, 2), predicts(on_cpu, 4, 3, 2);
   not_loaded("a package for the CPU and the device sim", "a.pt2", "sim", -1);
   not_loaded("a package for sim and the device cpu", "sim.pt2", "cpu", -1);
 }
@@ -514,7 +559,7 @@ int main(int, char** argv) {
 @functools.lru_cache(maxsize=1)
 def trials_of(program, *arguments):
     """For each trial, the last thing of each kind that it said. An edit makes a new program."""
-    ran = run(program, *arguments, env={"TENSORTRAIL_SIM_DEVICES": 2}, timeout=180)
+    ran = run(program, *arguments, env={"TENSORTRAIL_SIM_DEVICES": 2})
     said = collections.defaultdict(dict)
     for kind, words in re.findall(r"^@(\w+) (.*)", ran.out, re.MULTILINE):
         if kind == "trial":
@@ -734,10 +779,18 @@ EXERCISES = [
             The sizes come from the array itself, so a caller cannot get them wrong.
         """,
         wrong=[
-            Wrong({"trim(name)": "name"}, "C got the name 'sea level   '"),
+            Wrong({"trim(name)": "name"}, "C got is 'sea level   '"),
             Wrong({" // c_null_char": ""}, "no zero byte"),
             Wrong({"x, 1, c": "x, 2,  c", "x, 2, c": "x, 1,  c"}, "C got the sizes 3 by 4"),
             Wrong({"char, x,": "char, reshape(x + 0, [size(x)]),"}, "C got a copy"),
+            Wrong(
+                """
+                character(64) :: text
+                text = trim(name) // c_null_char
+                status = record(text, x, size(x, 1, c_int64_t), size(x, 2, c_int64_t))
+                """,
+                "For a name of 320 characters",
+            ),
         ],
     ),
     Exercise(
@@ -770,6 +823,7 @@ EXERCISES = [
                 "Is the exception's text copied",
             ),
             Wrong({"thread_local ": ""}, "another thread changed"),
+            Wrong({'message = "an unknown exception";': ""}, "still about an earlier failure"),
         ],
     ),
     Exercise(

@@ -9,6 +9,7 @@ Ranks get the variables that a real launcher sets, and meet on loopback. They ar
 process, so torch is imported only once.
 """
 
+import contextlib
 import json
 import linecache
 import multiprocessing
@@ -81,11 +82,22 @@ def spy_on_digits(facts):
     digits.load, digits.model = noted_load, noted_model
 
 
+def spy_on_settle(facts):
+    """The script prints only the steps, so note where the number is when `settle` returns."""
+
+    def noted(frame, event, _):
+        if event == "return" and frame.f_code.co_name == "settle":
+            with contextlib.suppress(KeyError, TypeError, ValueError, RuntimeError):
+                facts["settled"] = float(frame.f_locals["x"])
+
+    sys.setprofile(noted)
+
+
 def be_rank(script, job, rank, folder, port):
     for name in os.environ.copy():
         if name.startswith(("SLURM_", "PALS_")) or any(name in x for x in VARIABLES.values()):
             del os.environ[name]
-    values = map(str, [rank, rank, job["world"], job["world"]])
+    values = map(str, [rank, 0, job["world"], 1])  # each is alone on its node
     os.environ.update(zip(VARIABLES[job["launcher"]], values, strict=True))
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
     os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "True"  # the launcher keeps the meeting place
@@ -95,6 +107,8 @@ def be_rank(script, job, rank, folder, port):
     sys.path.append(os.path.dirname(script))
     facts = {"loaded": [], "models": 0, "graphs": []}
     spy_on_digits(facts)
+    if job["settles"]:
+        spy_on_settle(facts)
     threading.Thread(target=watch, args=(script, folder / f"at{rank}"), daemon=True).start()
     with open(folder / f"out{rank}", "w", buffering=1) as sys.stdout:
         try:
@@ -114,10 +128,18 @@ def keep_store(listener):
     threading.Event().wait()
 
 
+def seconds_queued(rank):
+    """How long it has waited for a core. A busy machine must not make a launch too slow."""
+    with contextlib.suppress(OSError):  # it has ended, or this is not Linux
+        return int(Path(f"/proc/{rank.pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0
+
+
 def outcome(ranks, folder):
     """Wait until every rank has finished, one has failed, or all that are left are waiting."""
-    deadline = time.monotonic() + SECONDS
-    while time.monotonic() < deadline:
+    deadline, queued = time.monotonic() + SECONDS, 0
+    while time.monotonic() - queued < deadline:
+        queued = max(queued, *map(seconds_queued, ranks))
         codes = [rank.exitcode for rank in ranks]
         if any(codes) or None not in codes:
             return "failed" if any(codes) else "finished"
