@@ -67,6 +67,7 @@ class Bench {
     watch(rows.data_ptr(), rows.nbytes());
     const Function spy = [&](Tensor input) { return watched(model(noted(input, told))); };
     attempt(queue_, [&] { classify(queue_, told, spy, frame, scores, classes); });
+    require(torch::GradMode::is_enabled(), "It left gradients off. Use a guard.");
 
     queue_.submit([&](sycl::handler& h) { h.memcpy(all.data_ptr(), scores, all.nbytes()); }).wait();
     seen.scores = all.slice(0, 0, classes), seen.margin = all.slice(0, classes);
@@ -157,7 +158,7 @@ inline void save(const Tensor& tensor, const std::string& path) {
   Bench bench;
   install();
   const Shot plain = Shot::random(4, 6), padded = Shot::random(5, 7, 11);
-  const Tensor six = torch::arange(1.0, 7.0).view({2, 3});
+  const Tensor six = torch::arange(1.25, 7.0).view({2, 3});
 
   auto planes_of = [&](const Shot& shot) {
     bench.run(shot, always(six), 6);
@@ -174,11 +175,13 @@ inline void save(const Tensor& tensor, const std::string& path) {
     bench.require_scores(six);
     bench.run(plain, always(six.t()), 6, {}, ". The model's output is transposed");
     bench.require_scores(six.t());
-    for (const auto& [output, classes] : {std::pair(six, 4), {six, 8}, {six.to(torch::kHalf), 6}}) {
+    for (const auto& [output, classes] : {std::pair(six, 4), {six, 8}, {six, 3}, {six.to(torch::kHalf), 6},
+                                          {six.to(torch::kInt), 6}, {six.to(torch::kDouble), 6}}) {
       bench.run(plain, always(output), classes, {},
                 joined(". The model gives 6 ", output.scalar_type(), "s, and classes is ", classes));
       bench.require_margin();
       require(call.thrown.has_value(), "It should have thrown an exception.");
+      if (call.thrown->starts_with("Dimension ")) require_no_exception();  // a slip, not a check
     }
   };
   auto no_copy = [&] {
@@ -205,7 +208,8 @@ inline void save(const Tensor& tensor, const std::string& path) {
     require_all_freed();
     auto failing = [](Tensor) -> Tensor { throw std::runtime_error("the model failed"); };
     bench.run(plain, failing, 6, {}, ". The model throws an exception");
-    require(call.thrown.has_value(), "The model's exception did not reach the caller.");
+    require(call.thrown.value_or("").find("the model failed") != std::string::npos,
+            "The model's exception did not reach the caller.");
     require_all_freed();
     bench.run(plain, always(six), 4, {}, ". The model gives too many scores");
     require_all_freed();

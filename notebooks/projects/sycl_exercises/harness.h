@@ -6,7 +6,8 @@
 
 #include <chrono>
 #include <sycl/sycl.hpp>
-#include <thread>
+
+#include "delay.h"
 
 class Harness {
  public:
@@ -23,10 +24,10 @@ class Harness {
     out = sycl::malloc_device<float>(count + kMargin, queue);
     queue.fill(storage_, 0.0f, stored + kMargin).wait();
     queue.fill(out, kUnwritten, count + kMargin).wait();
-    auto delay = queue.submit([](sycl::handler& handler) {
-      handler.host_task([] { std::this_thread::sleep_for(std::chrono::milliseconds(400)); });
+    auto pause = queue.submit([](sycl::handler& handler) {
+      handler.host_task([] { delay(std::chrono::milliseconds(400)); });
     });
-    ready = queue.memcpy(storage_, x.storage().data(), stored * sizeof(float), delay);
+    ready = queue.memcpy(storage_, x.storage().data(), stored * sizeof(float), pause);
     in = storage_ + x.storage_offset();
   }
 

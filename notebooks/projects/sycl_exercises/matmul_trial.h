@@ -1,6 +1,7 @@
 // The check of SYCL 01's build.
 #pragma once
 
+#include <cmath>
 #include <fstream>
 #include <random>
 
@@ -17,11 +18,11 @@ struct Sizes {
   size_t rows, inner, columns;
 };
 
-// Small whole numbers, whose sums are exact in any order.
-inline Matrix whole_numbers(size_t count) {
+// Small fractions, none of them 0, whose sums are exact in any order.
+inline Matrix fractions(size_t count) {
   static std::minstd_rand random;
   Matrix values(count);
-  for (float& value : values) value = int(random() % 19) - 9;
+  for (float& value : values) value = int(random() % 18) / 2.0f - 4.25f;
   return values;
 }
 
@@ -37,11 +38,15 @@ inline Matrix product(sycl::queue& queue, Matrix a, Matrix b, Sizes sizes, Condi
 }
 
 inline void multiplies(sycl::queue& queue, Sizes sizes, Conditions conditions = {},
-                       const std::string& note = "") {
+                       const std::string& note = "", bool with_infinities = false) {
   const auto [rows, inner, columns] = sizes;
-  const Matrix a = whole_numbers(rows * inner), b = whole_numbers(inner * columns);
+  Matrix a = fractions(rows * inner), b = fractions(inner * columns);
+  // If a tile keeps one of these from the last round, even 0 times it is NaN.
+  if (with_infinities) a[15] = b[15 * columns] = INFINITY;
   const Matrix c = product(queue, a, b, sizes, conditions, note);
-  if (call.was_refused && call.thrown) return;
+  if (call.was_refused && call.thrown) {
+    return require(call.threw_bad_alloc, "It should throw std::bad_alloc, not: ", *call.thrown);
+  }
   require_no_exception();
   require_patience();
   for (size_t row = 0; row < rows; ++row) {
@@ -49,7 +54,7 @@ inline void multiplies(sycl::queue& queue, Sizes sizes, Conditions conditions = 
       float sum = 0;
       for (size_t k = 0; k < inner; ++k) sum += a[row * inner + k] * b[k * columns + column];
       const float got = c[row * columns + column];
-      if (got == sum) continue;
+      if (got == sum || (got != got && sum != sum)) continue;
       throw Mistake{joined("The product is wrong: c[", row, ", ", column, "] is ",
                            got != got ? "NaN" : joined(got), "; it should be ", sum, ".")};
     }
@@ -76,6 +81,7 @@ inline void multiply_files(sycl::queue& queue, const std::string& folder, Sizes 
     for (Sizes sizes : {Sizes{16, 20, 16}, {5, 16, 16}, {16, 16, 3}, {1, 1, 1}, {17, 33, 50}}) {
       multiplies(queue, sizes);
     }
+    multiplies(queue, {16, 18, 16}, {}, ". a[0, 15] and b[15, 0] are infinite", true);
   };
   auto memory = [&] {
     multiplies(queue, {20, 30, 40});

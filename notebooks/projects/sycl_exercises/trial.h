@@ -13,8 +13,8 @@
 #include <iostream>
 #include <optional>
 #include <sstream>
-#include <thread>
 
+#include "delay.h"
 #include "ledger.h"
 
 namespace trial {
@@ -68,6 +68,7 @@ struct Call {
   size_t allocations = 0;
   bool was_late = false, was_refused = false, freed_too_soon = false, returned_too_soon = false;
   std::optional<std::string> thrown;
+  bool threw_bad_alloc = false;
 };
 
 inline Call call;
@@ -158,7 +159,7 @@ inline sycl::event copy(const void* caller, sycl::queue& queue, void* to, const 
     call.was_late = true;
     after = {queue.submit([&](sycl::handler& handler) {
       handler.depends_on(after);
-      handler.host_task([] { std::this_thread::sleep_for(std::chrono::milliseconds(200)); });
+      handler.host_task([] { delay(std::chrono::milliseconds(200)); });
     })};
   }
   sycl::event event = submit();
@@ -174,6 +175,7 @@ inline void attempt(sycl::queue& queue, const std::function<void()>& answer) {
   } catch (const std::exception& error) {
     const std::string message = error.what();
     call.thrown = message.substr(0, message.find('\n'));
+    call.threw_bad_alloc = dynamic_cast<const std::bad_alloc*>(&error);
   }
   call.returned_too_soon = !std::ranges::all_of(call.copies, &Copy::is_done);
   queue.wait();

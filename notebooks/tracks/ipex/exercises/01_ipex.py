@@ -16,7 +16,7 @@ from packaging.version import Version
 from torch import nn
 
 from tensortrail import run, weights_file
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
 
 PROJECT = Path(__file__).parents[3] / "projects" / "flaw_finder"
 IPEX = "intel_extension_for_pytorch"
@@ -40,12 +40,21 @@ NESTED = """graph(%x : Tensor, %flag : bool):
           -> (%x)
       -> (%b)
   return (%y)"""
+LOOPED = """graph(%x : Tensor, %n : int, %flag : bool):
+  %y : Tensor = prim::Loop(%n, %flag, %x)
+    block0(%i : int, %z : Tensor):
+      %a : Tensor = aten::relu(%z)
+      -> (%flag, %a)
+  return (%y)"""
 
 
 def small_models():
     for training in (False, True):
         layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU()
         yield nn.Sequential(*layers).train(training), torch.randn(2, 3, 8, 8)
+    partly_frozen = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4).eval(), nn.Dropout())
+    partly_frozen[1].running_mean.normal_()
+    yield partly_frozen, torch.randn(1, 3, 5, 7)
 
 
 def watch_optimize(speed_up, model, example):
@@ -58,10 +67,13 @@ def watch_optimize(speed_up, model, example):
         raise Mistake("The result is not a model with IPEX's convolutions.")
     if optimize.called and optimize.call_args.kwargs.get("sample_input") is None:
         raise Mistake("IPEX got no `sample_input`, so it had to guess how to pack the weights.")
+    if isinstance(result, torch.jit.ScriptModule) or result.training:
+        raise Mistake("The result should be in eval() mode, and not traced.")
     if not model[0].weight.is_contiguous():
         raise Mistake("`optimize` made the caller's model channels-last. Give it a copy.")
-    if model.training != before.training:
+    if [x.training for x in model.modules()] != [x.training for x in before.modules()]:
         raise Mistake("`eval()` changed the caller's model. Copy first.")
+    same(model.state_dict(), before.state_dict(), "The caller's model")
     with torch.no_grad():
         if not torch.allclose(result(example), before.eval()(example), atol=1e-4):
             raise Mistake("Its outputs differ from the original's in eval() mode.")
@@ -72,9 +84,8 @@ ONE = (1, 64, 64, "")
 FOUR = (4, 64, 64, "")
 SIX = (6, 128, 160, "")
 IN_BFLOAT16 = (6, 48, 64, "--bfloat16")
-DAMAGED = (1, 48, 48, "")
-RUNS = [ONE, FOUR, SIX, IN_BFLOAT16, DAMAGED]
-LOST_KEY = "conv2.weight"
+DAMAGED = {(1, 48, 48, ""): "conv2.weight", (1, 48, 56, ""): "conv3.bias"}  # and the lost key
+RUNS = [ONE, FOUR, SIX, IN_BFLOAT16, *DAMAGED]
 
 _reports: dict[Run, dict[str, Any]] = {}  # of the check in progress, by run
 
@@ -98,8 +109,8 @@ def prepare(folder: str, name: str, case: Run) -> list[str]:
     """Write one run's input files, and return its arguments."""
     *sizes, flag = case
     weights = torch.load(io.BytesIO(checkpoint()))
-    if case == DAMAGED:
-        del weights[LOST_KEY]
+    if case in DAMAGED:
+        del weights[DAMAGED[case]]
     files = [f"{folder}/{name}-{file}" for file in ("weights.pt", "frames.npy", "maps.npy")]
     torch.save(weights, files[0])
     numpy.save(files[1], cloth()["frames"](*sizes))
@@ -199,11 +210,14 @@ def keeps_the_speed_ups(script: Path, frames: int, height: int, width: int, flag
 
 
 def refuses_damage(script: Path) -> None:
-    if not _reports[DAMAGED]["error"]:
-        raise Mistake(
-            f"Given a checkpoint with no {LOST_KEY}, the script went on with random weights. "
-            "The old script stops with an error."
-        )
+    for case, key in DAMAGED.items():
+        if not (error := _reports[case]["error"]):
+            raise Mistake(
+                f"Given a checkpoint with no {key}, the script went on with random weights. "
+                "The old script stops with an error."
+            )
+        if error.startswith(("NameError", "UnboundLocalError", "AttributeError", "TypeError")):
+            raise Mistake(f"Given a checkpoint with no {key}, it stopped by accident, with {error}")
 
 
 def flaws_found(script: Path) -> str:
@@ -247,6 +261,9 @@ EXERCISES = [
             ("2.10.0", "2.1.40+xpu"),
             ("2.1.0a0+cxx11.abi", "2.1.10+xpu"),
             ("1.8.0", "2.8.0"),
+            ("2.1.0", "2.10.0"),
+            ("2.10.0", "2.11.0"),
+            ("2.10.0", "2.10.10+xpu"),
         ],
         reference=lambda ours, theirs: Version(ours).release[:2] == Version(theirs).release[:2],
         hints=[
@@ -285,14 +302,30 @@ EXERCISES = [
                 "return ipex.optimize(copy.deepcopy(model.eval()), sample_input=example)",
                 "Copy first",
             ),
+            Wrong(
+                """
+                was_training = model.training
+                copied = copy.deepcopy(model.eval())
+                model.train(was_training)
+                return ipex.optimize(copied, sample_input=example)
+                """,
+                "Copy first",
+            ),
         ],
     ),
     Exercise(
         name="count_nodes",
         cpp=True,
-        cases=lambda: [(FLAT, "relu"), (FLAT, "ipex"), (NESTED, "relu"), (NESTED, "If")],
+        cases=lambda: [
+            (FLAT, "relu"),
+            (FLAT, "ipex"),
+            (NESTED, "relu"),
+            (NESTED, "If"),
+            (FLAT, "aten"),
+            (LOOPED, "relu"),
+        ],
         reference=lambda text, word: text.count(word),
-        reminder="The count should include the nodes inside every `prim::If`, at any depth.",
+        reminder="The count should include the nodes inside every node's blocks, at any depth.",
         hints=[
             "`text.find(word) != std::string::npos` is C++ for `word in text`.",
             "For each block of a node, `count_nodes` can call itself.",
@@ -322,6 +355,10 @@ EXERCISES = [
                 return count;
                 """,
                 "is 3; it should be 2",
+            ),
+            Wrong(
+                {"for (auto* inner": "if (node->kind() == c10::prim::If) for (auto* inner"},
+                "is 0; it should be 1",
             ),
         ],
     ),
@@ -390,6 +427,13 @@ EXERCISES = [
             Wrong({CHANNELS_LAST: ""}, "ran in the usual order"),
             Wrong({FOLD_THEN_LOAD: UNFOLD}, "normalisations run for every batch"),
             Wrong({"checkpoint))": "checkpoint), strict=False)"}, "went on with random weights"),
+            Wrong(
+                {
+                    "model.load_state_dict(": "lost, _ = model.load_state_dict(",
+                    "checkpoint))": "checkpoint), False)\nassert 'weight' not in str(lost)",
+                },
+                "with no conv3.bias",
+            ),
         ],
         also_right=[{FOLD_THEN_LOAD: UNFOLD, LOOP: TRACED, **NO_CACHE}],
     ),

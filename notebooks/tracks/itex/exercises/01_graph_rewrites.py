@@ -39,13 +39,19 @@ def fusions(graph):
     return {name: [op.decode() for op in attr.list.s] for name, attr in attrs.items() if attr}
 
 
+def same_entries(got, want, keys, value):
+    if not isinstance(got, dict):
+        raise Mistake(f"The result is of type {type(got).__name__}; it should be a dict.")
+    same(repr(sorted(got)), repr(sorted(want)), f"The sorted list of {keys}")
+    for key in want:
+        same(got[key], want[key], f"The {value} for {key!r}")
+
+
 def list_fusions(answer, nodes):
-    found = answer(graph_with(nodes))
-    if not isinstance(found, dict):
-        raise Mistake(f"The result is of type {type(found).__name__}; it should be a dict.")
-    return {"The sorted list of keys": repr(sorted(found))} | {
-        f"The value for {name!r}": found[name] for name in found
-    }
+    graph, before = graph_with(nodes), graph_with(nodes)
+    same_entries(answer(graph), fusions(before), "keys", "value")
+    if graph != before:
+        raise Mistake("It changed the graph. Indexing `attr` adds a key that is missing.")
 
 
 def layers():
@@ -78,6 +84,8 @@ def images():
     for shape, block in [((2, 1, 2), 2), ((4, 2, 3), 2), ((3, 1, 2), 2), ((3, 2, 2), 8)]:
         yield np.arange(1, np.prod(shape) + 1, dtype="f").reshape(shape), block
     yield np.arange(24, dtype="f").reshape(2, 3, 4).transpose(2, 0, 1), 4
+    yield np.full((1, 1, 1), 0.5, "f"), 1
+    yield np.arange(14, dtype="f").reshape(7, 2, 1) / -4, 3
     yield np.zeros((0, 2, 2), "f"), 8
 
 
@@ -99,6 +107,7 @@ def logs():
     yield ([reorder, convolution, reorder],)
     yield ([*HEADER, reorder, "", "epoch 1, loss 0.3"],)
     yield ([creation, convolution],)
+    yield (["step,3,of,exec,main,12", "onednn_verbose,primitive", reorder],)
     yield ([],)
 
 
@@ -111,10 +120,8 @@ def time_by_kind(lines):
 
 
 def list_times(answer, lines):
-    totals = dict(answer(lines))
-    return {"The sorted list of kinds": repr(sorted(totals))} | {
-        f"The time for {kind!r}": totals[kind] for kind in totals
-    }
+    wanted = time_by_kind(lines)
+    same_entries(answer(lines), wanted, "kinds", "time")
 
 
 PLUMBING = {"_Arg", "_Retval", "Const", "Identity", "NoOp", "ReadVariableOp"}
@@ -168,7 +175,7 @@ def same_results(load, weights, image_sizes):
             "The call overwrote the image that it was given. That is ITEX's bug with an argument "
             "in a fused addition, so keep the image out of the fusion."
         )
-    if any(not np.array_equal(given.get(name), original[name]) for name in original):
+    if any(not np.array_equal(given.get(name), original.get(name)) for name in given | original):
         raise Mistake("It changed the weights that it was given, so a second load would be wrong.")
 
 
@@ -255,10 +262,10 @@ EXERCISES = [
             (["x _Arg", "matmul _ITEXMatMul"],),
             (["a _ITEXFusedConv2D BiasAdd Relu", "b _ITEXFusedConv2D BiasAdd"],),
             (["norm FusedBatchNormV3"],),
+            (["dense _FusedMatMul BiasAdd", "padded _ITEXPadWithFusedConv2D BiasAdd Relu"],),
             ([],),
         ],
         use=list_fusions,
-        reference=fusions,
         hints=[
             'Loop over `graph.node`, and keep those with `"fused_ops" in node.attr`.',
             'The names are bytes, in `node.attr["fused_ops"].list.s`. `decode()` each one.',
@@ -286,6 +293,11 @@ EXERCISES = [
                 """,
                 "is b'BiasAdd'; it should be 'BiasAdd'",
             ),
+            Wrong(
+                {'if "fused_ops" in node.attr': 'if node.attr["fused_ops"].list.s'},
+                "It changed the graph",
+            ),
+            Wrong({'"fused_ops" in node.attr': 'node.op.startswith("_ITEXFused")'}, "dense"),
         ],
     ),
     Exercise(
@@ -318,7 +330,6 @@ EXERCISES = [
         name="time_by_kind",
         cases=logs,
         use=list_times,
-        reference=time_by_kind,
         hints=[
             "Split each line at its commas. The kind is field 4, counting from 0, and the time "
             "is the last.",
@@ -347,6 +358,10 @@ EXERCISES = [
                 return totals
                 """,
                 "is 32.0; it should be 2.0",
+            ),
+            Wrong(
+                {'fields[:3] == ["onednn_verbose", "primitive", "exec"]': '",exec," in line'},
+                "main",
             ),
         ],
     ),
@@ -476,6 +491,10 @@ EXERCISES = [
             ),
             Wrong(
                 {"folded = weights | {": "folded = weights\n    folded |= {"},
+                "It changed the weights that it was given",
+            ),
+            Wrong(
+                {"    folded = weights": '    weights["scale"] = scale\n    folded = weights'},
                 "It changed the weights that it was given",
             ),
         ],

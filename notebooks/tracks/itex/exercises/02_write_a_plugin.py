@@ -52,7 +52,8 @@ class Trials:
 # Calls the learner's functions while their stream is held up. It prints only what is wrong.
 STREAM_TESTS = r"""
 #include <iostream>
-using namespace std::chrono_literals;
+
+#include "threads.h"
 
 SP_Stream_st first, second;
 SP_StreamExecutor executor{};
@@ -67,18 +68,27 @@ void require(bool holds, const std::string& reason) {
   std::_Exit(0);
 }
 
-bool is_ready(Event event, std::chrono::milliseconds patience = 0ms) {
-  return event.wait_for(patience) == std::future_status::ready;
+bool is_ready(Event event) {
+  return event.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
+
+// False once every other thread is blocked.
+bool gets_ready(Event event) { return threads::comes_true([=] { return is_ready(event); }, 500); }
 
 struct Hold {
   std::promise<void> released;
-  Event over = first.enqueue([end = released.get_future().share()] { end.wait_for(5s); });
 
-  void require_no_wait(const std::string& name) {
-    require(!is_ready(over), name + " made the host wait. It should queue the work, and return.");
-  }
+  explicit Hold(Stream& stream = first) { stream.wait(released.get_future().share()); }
 };
+
+void require_no_wait(const std::string& name, std::function<void()> call) {
+  std::promise<void> returned;
+  std::jthread watcher([&, event = returned.get_future().share()] {
+    require(gets_ready(event), name + " made the host wait. It should queue the work, and return.");
+  });
+  call();
+  returned.set_value();
+}
 
 void try_copy(const std::string& name, bool to_device) {
   char from[] = "abcdef", to[] = "------", other[] = "??????";
@@ -86,9 +96,10 @@ void try_copy(const std::string& name, bool to_device) {
   memory.opaque = to_device ? to : from;
   memory.size = 6;
   Hold hold;
-  if (to_device) executor.memcpy_htod(nullptr, &first, &memory, from, 4, nullptr);
-  else executor.memcpy_dtoh(nullptr, &first, to, &memory, 4, nullptr);
-  hold.require_no_wait(name);
+  require_no_wait(name, [&] {
+    if (to_device) executor.memcpy_htod(nullptr, &first, &memory, from, 4, nullptr);
+    else executor.memcpy_dtoh(nullptr, &first, to, &memory, 4, nullptr);
+  });
   require(to[0] == '-', name + " copied at once, before the stream's earlier work was done.");
   memory.opaque = other;
   hold.released.set_value();
@@ -100,13 +111,14 @@ void try_copy(const std::string& name, bool to_device) {
           name + " should copy 4 bytes of abcdef over ------. It gave " + to + ".");
 }
 
-void require_second_waits(Hold& hold, const std::string& name) {
-  hold.require_no_wait(name);
+// `second_is_busy` keeps the waiting stream from looking at anything until more has been queued.
+void require_second_waits(Hold& hold, Hold& second_is_busy, const std::string& name) {
   Event later = second.record();
-  require(!is_ready(later, 200ms), "After " + name + ", the stream that should wait ran on.");
   Hold afterwards;
+  second_is_busy.released.set_value();
+  require(!gets_ready(later), "After " + name + ", the stream that should wait ran on.");
   hold.released.set_value();
-  require(is_ready(later, 4s), name + " waits too long: also for work that was queued after it.");
+  require(gets_ready(later), name + " waits too long: also for work that was queued after it.");
   afterwards.released.set_value();
 }
 
@@ -114,15 +126,14 @@ void try_events() {
   SP_Event_st event{first.record()};
   Event done = event.reached;
   done.wait();
-  Hold hold;
-  executor.record_event(nullptr, &first, &event, nullptr);
-  hold.require_no_wait("record_event");
+  Hold hold, second_is_busy(second);
+  require_no_wait("record_event", [&] { executor.record_event(nullptr, &first, &event, nullptr); });
   require(!is_ready(event.reached), "After record_event, the event is ready too soon.");
-  Event second_is_free = second.enqueue([] { std::this_thread::sleep_for(100ms); });
-  executor.wait_for_event(nullptr, &second, &event, nullptr);
+  require_no_wait("wait_for_event", [&] {
+    executor.wait_for_event(nullptr, &second, &event, nullptr);
+  });
   event.reached = done;  // TensorFlow uses an event again
-  second_is_free.wait();
-  require_second_waits(hold, "wait_for_event");
+  require_second_waits(hold, second_is_busy, "wait_for_event");
 }
 
 #define REQUIRE_SET(name) require(executor.name, "add_my_streams does not set se->" #name ".")
@@ -142,9 +153,11 @@ int main(int, char** arguments) {
     try_events();
   } else {
     REQUIRE_SET(create_stream_dependency);
-    Hold hold;
-    executor.create_stream_dependency(nullptr, &second, &first, nullptr);
-    require_second_waits(hold, "create_stream_dependency");
+    Hold hold, second_is_busy(second);
+    require_no_wait("create_stream_dependency", [] {
+      executor.create_stream_dependency(nullptr, &second, &first, nullptr);
+    });
+    require_second_waits(hold, second_is_busy, "create_stream_dependency");
   }
   std::_Exit(0);
 }
@@ -154,6 +167,7 @@ int main(int, char** arguments) {
 def try_streams(file, part):
     headers = Path(importlib.util.find_spec("tensorflow").origin).with_name("include")
     flags = [f"-I{project('tf_plugin').resolve()}", f"-I{headers}", "-pthread"]
+    flags.append(f"-I{folders.notebooks() / 'exercises'}")
     ran = run(executable(f'#include "{file}"\n{STREAM_TESTS}', flags), part, check=False)
     if ran.status:
         raise Mistake("It crashed. Does a queued lambda capture something by reference?")
@@ -308,6 +322,14 @@ EXERCISES = [
                 {"later->wait(earlier->record())": "earlier->wait(later->record())"},
                 "the stream that should wait ran on",
             ),
+            Wrong(
+                {
+                    "later->wait(earlier->record())": (
+                        "later->enqueue([=] { earlier->record().wait(); })"
+                    )
+                },
+                "waits too long",
+            ),
         ],
     ),
     Exercise(
@@ -341,6 +363,7 @@ EXERCISES = [
                 "The kernel made the host wait",
             ),
             Wrong({'register_kernel<relu>("Relu");': ""}, "TOY has no kernel for Relu"),
+            Wrong({"i < out.count": "i <= out.count"}, "wrote past the end"),
         ],
     ),
     Exercise(
@@ -352,6 +375,8 @@ EXERCISES = [
             (["a CPU", "b TOY a a:1"],),
             (["a CPU", "b TOY ^a"],),
             (["b TOY a", "a TOY"],),
+            (["a CPU", "b TOY a", "c XPU a"],),
+            (["a CPU", "b CPU", "c TOY a:1 a:10 a:11 b:1", "d TOY ^c b:1"],),
             ([],),
         ],
         use=lambda answer, nodes: answer(placed_graph(nodes)),
@@ -385,6 +410,7 @@ EXERCISES = [
                 """,
                 "is 1; it should be 2",
             ),
+            Wrong({'output or "0", node.device)': 'output or "0")'}, "is 1; it should be 2"),
         ],
     ),
     Exercise(

@@ -7,6 +7,7 @@ import json
 import runpy
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,22 @@ def require_kernel(op: str) -> None:
         raise Mistake(f"TOY has no kernel for {op}. Does add_my_kernels register one?")
 
 
+def clock() -> float:
+    """It stands still while this thread waits for a core, as it may on a busy machine."""
+    queued = int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+    return time.monotonic() - queued
+
+
 def waits_its_turn(function: Callable, reference: Callable) -> None:
     """The kernel's input is the sum of two tensors, which a paused device has not yet made."""
     for pause in [0, PAUSE]:  # the first turn creates the kernels, which can be slow
         a, b = normal(64), normal(64)
         with tf.device("TOY"):
             on_toy = tf.constant(a), tf.constant(b)
-        start = time.monotonic()
+        start = clock()
         toy.toy_pause(pause)
         result = function(on_toy[0] + on_toy[1])
-        waited = time.monotonic() - start >= PAUSE
+        waited = clock() - start >= PAUSE / 2
         toy.toy_resume()
     if waited:
         raise Mistake("The kernel made the host wait for the device. Queue the work, and return.")
@@ -74,6 +81,18 @@ def waits_its_turn(function: Callable, reference: Callable) -> None:
             "With the device paused, the result is wrong. Queue the work with launch, and capture "
             "the tensors by value."
         )
+
+
+def keeps_to_its_output(function: Callable) -> None:
+    """TensorFlow's pool puts the results in the gaps that are left between these tensors."""
+    with tf.device("TOY"):
+        tensors = [tf.constant(np.full(64, -2, "f")) + 1 for _ in range(64)]
+        tensors[-1].numpy()  # waits for them all
+        del tensors[::2]
+        results = [function(tensor) for tensor in tensors]
+    results[-1].numpy()
+    if any((tensor.numpy() != -1).any() for tensor in tensors):
+        raise Mistake("The kernel changed its input, or wrote past the end of its output.")
 
 
 def tensorflow_runs_on_it() -> None:
@@ -92,6 +111,7 @@ def relu_values() -> None:
 
 def relu_order() -> None:
     waits_its_turn(tf.nn.relu, lambda x: np.maximum(x, 0))
+    keeps_to_its_output(tf.nn.relu)
 
 
 def swish_definition() -> None:
@@ -113,6 +133,7 @@ def swish_kernel() -> None:
         subject = f"For {x.tolist() if 0 < x.size < 4 else f'sizes {list(x.shape)}'}, the result"
         same_values(toy_ops.toy_swish(x), x * sigmoid(x), subject)
     waits_its_turn(toy_ops.toy_swish, lambda x: x * sigmoid(x))
+    keeps_to_its_output(toy_ops.toy_swish)
 
 
 def swish_gradient() -> None:
@@ -181,6 +202,11 @@ def swish_only_where_safe() -> None:
         with tf.device("CPU"):
             return x * s
 
+    def sigmoid_on_the_cpu(x: Any, y: Any) -> Any:
+        with tf.device("CPU"):
+            s = tf.sigmoid(x)
+        return x * s
+
     cases = {
         "x * sigmoid(y)": lambda x, y: x * tf.sigmoid(y),
         "a * sigmoid(b), for two outputs of one node,": two_outputs,
@@ -188,6 +214,8 @@ def swish_only_where_safe() -> None:
         "x + sigmoid(x)": lambda x, y: x + tf.sigmoid(x),
         "x * s + s, where s = sigmoid(x),": used_twice,
         "x * sigmoid(x), with the product on the CPU,": product_on_the_cpu,
+        "x * sigmoid(x), with the sigmoid on the CPU,": sigmoid_on_the_cpu,
+        "sigmoid(y) * x": lambda x, y: tf.sigmoid(y) * x,
         "x * sigmoid(x) in float64": lambda x, y: swish(tf.cast(x, tf.float64)),
     }
     for text, function in cases.items():

@@ -1,3 +1,4 @@
+import inspect
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,7 +21,9 @@ def arrays():
     yield (np.arange(6, dtype=np.int32).reshape(2, 3).T,)
     yield (np.array(5, dtype=np.int64),)
     yield (np.int64([-(2**31), 2**31 - 1]),)
+    yield (np.int64([[1, 2], [3, 4]]).T,)
     yield (np.int64([1, 2**31]),)
+    yield (np.int64([[0, 1], [-(2**63), 2]]),)
     yield (np.int64([-(2**31) - 1, 1]),)
 
 
@@ -43,18 +46,31 @@ def readings():
     yield np.uint32([3, 10, 0]), np.uint32([5, 4, 1])
     yield np.uint32([16_777_217, 2]), np.uint32([0, 1_000_000_001])
     yield np.uint32([4_000_000_000, 0]), np.uint32([1, 2**32 - 1])
+    yield np.uint32([7]), np.uint32([8])
 
 
 def batches():
     yield ([np.float32([2, 3])],)
     yield ([np.float32([2, 3]), np.float32([5, 10])],)
     yield ([np.float32([n, -0.5, n + 1]) for n in range(4)],)
+    yield ([np.float32([n / 4]) for n in range(9)],)
+
+
+def reuses_the_algorithm(square_batches, batches):
+    wanted = [batch * batch for batch in batches]
+    with watching() as counts:
+        same(square_batches(batches), wanted)
+    if not counts.evals:
+        raise Mistake("The values are right, but no sequence ran. A shader must compute them.")
+    if counts.algorithms > 8:  # only with the most batches, so that wrong values come first
+        raise Mistake("It builds an algorithm for each batch. Use the one that it starts with.")
 
 
 def masks():
     yield [1.0, 2.0, 3.0, 4.0], [True, False, True, False]
     yield [1.5], [False]
     yield [-1.0, 2.5, 3.0], [True, True, True]
+    yield [np.inf, np.nan], [False, False]
     yield [float(n) for n in range(1, 71)], [n % 3 == 0 for n in range(70)]
 
 
@@ -111,7 +127,11 @@ def bad_pairs():
     yield "the dtypes differ", np.bool_([1, 0]), np.uint32([3, 0])
     yield "int64 is not one of the five", np.int64([1, 2]), np.int64([3, 0])
     yield "float16 is not one of the five", np.float16([1, 2]), np.float16([3, 0])
+    yield "uint8 is not one of the five", np.uint8([1, 2]), np.uint8([3, 0])
     yield "the shapes cannot be broadcast", np.float32([[1, 2, 3]] * 2), np.float32([[1, 2]] * 3)
+    yield "the shapes cannot be broadcast", np.float32([]), np.float32([1, 2])
+    yield "the dtypes differ", np.float32([]), np.float64([])
+    yield "int64 is not one of the five", np.int64([]), np.int64([])
 
 
 def one_of_each_type():
@@ -134,6 +154,12 @@ def matches_torch(maximum, a, b):
         raise Mistake(str(mistake), inputs | mistake.pictures) from None
     if wanted.size and not counts.evals:
         raise Mistake("The values are right, but no sequence ran. A shader must compute them.")
+    names = getattr(inspect.unwrap(maximum), "__globals__", {})
+    plain = [x for x in counts.managers if x is names.get("mgr") and x is not names.get("mgr64")]
+    if plain and a.dtype == np.float64:
+        raise Mistake("Use mgr64 for float64. lavapipe forgives mgr, but a GPU need not.")
+    if counts.evals and not wanted.size:
+        raise Mistake("The result has no elements, so it should not use the device.")
 
 
 def refuses(maximum, problem, a, b):
@@ -299,7 +325,7 @@ EXERCISES = [
         name="square_batches",
         bug_hunt=True,
         cases=batches,
-        reference=lambda batches: [batch * batch for batch in batches],
+        use=reuses_the_algorithm,
         hints=[
             "16 is 2 squared twice. Which buffer does `t.data()[:] = batch` write to?",
             "Record `OpTensorSyncDevice` in the repeated sequence. Then: what is in `results`?",
@@ -358,6 +384,15 @@ EXERCISES = [
                 return results
                 """,
                 "Item 0 of the result has the value 25 at [0]; it should be 4",
+            ),
+            Wrong(
+                """
+                tensors = [mgr.tensor_t(batch) for batch in batches]
+                for each in tensors:
+                    run(square, [each])
+                return [each.data().copy() for each in tensors]
+                """,
+                "an algorithm for each batch",
             ),
         ],
     ),
@@ -477,6 +512,15 @@ EXERCISES = [
                 "ran the shader compiler again",
             ),
             Wrong("def maximum(a, b): return np.maximum(a, b)", "no sequence ran"),
+            Wrong(
+                {
+                    "if a.dtype != b.dtype or a.dtype.name not in SHADERS:": (
+                        "if a.size and (a.dtype != b.dtype or a.dtype.name not in SHADERS):"
+                    )
+                },
+                "because the dtypes differ",
+            ),
+            Wrong({"mgr64 if a.dtype == np.float64 else mgr": "mgr"}, "Use mgr64 for float64"),
         ],
         also_right=[PACKED_FLAGS],
     ),

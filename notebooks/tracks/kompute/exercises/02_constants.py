@@ -37,6 +37,8 @@ def as_the_shader_reads(pack_lamp, level, colour, lit):
 def dates_and_days():
     for count, days in [(3, 0), (3, 1), (64, 7), (65, 7), (100, -30), (1000, 16_777_217)]:
         yield np.arange(count, dtype=np.int32), days
+    yield np.arange(1024, dtype=np.int32), 2
+    yield np.int32([-5]), 1
 
 
 def with_few_groups(postpone, dates, days):
@@ -45,9 +47,9 @@ def with_few_groups(postpone, dates, days):
         same(postpone(dates, days), wanted)
     if not work.dispatches:
         raise Mistake("The dates are right, but no shader ran. Dispatch `later`.")
-    # Only for the longest case, so that wrong dates are reported first. One spare group is fine.
+    # Only for the longest cases, so that wrong dates are reported first.
     asked = sum(dispatch.group_count for dispatch in work.dispatches)
-    if len(dates) >= 1000 and asked > needed + 1:
+    if len(dates) >= 1000 and asked > needed:
         raise Mistake(
             f"The dates are right, but it starts {asked} workgroups of 64 invocations, where "
             f"{needed} cover {len(dates)} dates. If you give no count, or 0, Kompute starts a "
@@ -62,9 +64,14 @@ def signals():
     yield np.float32([5]), 2, -2.0
 
 
-def smooth(signal, radius, weight):
+def specializes_both(smooth, signal, radius, weight):
     sums = [signal[max(i - radius, 0) : i + radius + 1].sum() for i in range(len(signal))]
-    return np.float32(sums) * np.float32(weight)
+    with watching() as work:
+        same(smooth(signal, radius, weight), np.float32(sums) * np.float32(weight), tolerance=1e-5)
+    given = work.dispatches[-1].constants.get("spec_consts", []) if work.dispatches else []
+    words = given if isinstance(given, np.ndarray) else np.float32(given)
+    if weight != 1 and struct.pack("<f", weight) not in words.tobytes():
+        raise Mistake("The values are right, but `weight` is not a constant of the algorithm.")
 
 
 def moves():
@@ -102,7 +109,7 @@ def tints():
 
 def circles():
     places = [((20, 6), 4.5), ((3, 12), 1.2), ((-4, -2), 9.5), ((35, 18), 7.5), ((5, 5), 0.0)]
-    yield noise(16, 32), [sliders(*place) for place in [*places, ((0, 0), 100)]]
+    yield noise(16, 32), [sliders(*place) for place in [*places, ((0, 0), 100), ((65_540, 3), 9.5)]]
 
 
 def squares():
@@ -121,6 +128,9 @@ def bad_inputs():
     yield "the photo is uint8", np.zeros((16, 16, 3), np.uint8), None
     yield "the photo has no channels", np.zeros((16, 3), np.float32), None
     yield "the photo has four channels", np.zeros((16, 16, 4), np.float32), None
+    yield "the photo is int32", np.zeros((16, 16, 3), np.int32), None
+    yield "the photo has one channel", np.zeros((16, 16, 1), np.float32), None
+    yield "the photo has four dimensions", np.zeros((16, 16, 3, 3), np.float32), None
     yield "block is 0", noise(16, 16), 0
     yield "block is negative", noise(16, 16), -2
 
@@ -157,10 +167,13 @@ def compare(picture, photo, setting):
 
 def filters(kind, photo, settings):
     with watching(first_try_apart(photo)) as work:
-        light = kind(photo)
+        light, pictures = kind(photo), []
         for setting in settings:
             work.reset()
-            compare(light(**setting), photo, setting)
+            compare(picture := light(**setting), photo, setting)
+            if any(np.shares_memory(picture, earlier) for earlier in pictures):
+                raise Mistake("Two calls returned the same memory. Each needs a new array.")
+            pictures.append(picture)
             if not any(each.push or "push_consts" in each.constants for each in work.dispatches):
                 raise Mistake(
                     "The picture is right, but the call made no dispatch with push constants."
@@ -289,6 +302,7 @@ EXERCISES = [
             (3, (1.0, 0.5, 0.25), True),
             (-7, (0.0, 2.0, -1.0), False),
             (16_777_217, (0.1, 0.2, 0.3), True),
+            (0, (1, 0, 2), False),
         ],
         use=as_the_shader_reads,
         reference=pack_lamp,
@@ -317,6 +331,14 @@ EXERCISES = [
             Wrong(
                 'return np.array([(level, 0, colour, 0, lit)], "i4, 3u4, 3f4, u4, u4").view("u4")',
                 "lit is False; it should be True",
+            ),
+            Wrong(
+                """
+                words = np.array(colour)
+                words = words.astype(f"{words.dtype.kind}4").view(np.int32)
+                return np.int32([level, 0, 0, 0, *words, lit]).view(np.uint32)
+                """,
+                "In the shader, colour has the value",
             ),
         ],
     ),
@@ -406,13 +428,13 @@ EXERCISES = [
             Wrong({"later, groups,": "later,"}, "starts 1000 workgroups of 64 invocations"),
             Wrong({"(len(dates) + 63) // 64": "len(dates)"}, "where 16 cover 1000 dates"),
             Wrong("return dates + np.int32(days)", "no shader ran"),
+            Wrong({"(len(dates) + 63) // 64": "len(dates) // 64 + 1"}, "where 16 cover 1024 dates"),
         ],
     ),
     Exercise(
         name="smooth",
         cases=signals,
-        reference=smooth,
-        tolerance=1e-5,
+        use=specializes_both,
         reminder="Each needs its own type's bits, and `push_consts` must be an array too.",
         hints=[
             "Make two words as you did for `Tone`: a structured array, viewed as `np.uint32`.",
@@ -441,6 +463,13 @@ EXERCISES = [
                 algorithm = mgr.algorithm(tensors, window, (0, 0, 0), words, np.int32([]))
                 """,
                 "at [1]; it should be 1",
+            ),
+            Wrong(
+                {
+                    "(radius, weight)]": "(radius, 1)]",
+                    "    algorithm = ": "    tensors[0].data()[:] *= weight\n    algorithm = ",
+                },
+                "not a constant of the algorithm",
             ),
         ],
     ),
@@ -525,6 +554,15 @@ EXERCISES = [
             Wrong(
                 {"SyncLocal([self.result])": "SyncLocal(self.algorithm.get_tensors())"},
                 "Tensors that it fetched: 2",
+            ),
+            Wrong(
+                {
+                    "distance(vec2(p), vec2(centre)) < radius;": (
+                        "d.x * d.x + d.y * d.y < radius * radius;"
+                    ),
+                    "  bool lit": "  ivec2 d = ivec2(p) - centre;\n  bool lit",
+                },
+                "With centre=(65540, 3)",
             ),
         ],
         also_right=[EVERYTHING_PUSHED],

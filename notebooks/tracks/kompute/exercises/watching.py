@@ -4,6 +4,7 @@ import contextlib
 import math
 import pickle
 import resource
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ import numpy as np
 
 MOST_GROUPS = 65_535  # along one axis, on every Vulkan device
 _SPARE = 4096  # elements after each tensor of a rehearsal
-_SECONDS = 30
+_SECONDS = 30  # of the processor's time, which a busy machine does not use up
 _OP_ARRAY_LENGTH = 68
 
 
@@ -39,6 +40,7 @@ class Work:
     fetched: int = 0
     compiled: int = 0
     algorithms: int = 0
+    managers: list[Any] = field(default_factory=list)  # that built those algorithms
     dispatches: list[Dispatch] = field(default_factory=list)
 
     def reset(self) -> None:
@@ -72,6 +74,7 @@ def watching(before_dispatch: Callable[[Dispatch], None] = lambda _: None) -> It
             groups = (tensors[0].size(), 1, 1)
         built[made] = (tensors, given.pop("spirv"), tuple(max(int(n), 1) for n in groups), given)
         work.algorithms += 1
+        work.managers.append(self)
         return made
 
     def dispatch(self: Any, algorithm: Any, *args: Any, **kwargs: Any) -> None:
@@ -109,14 +112,9 @@ def danger_of(dispatch: Dispatch) -> str:
         )
     arrays = [tensor.data().copy() for tensor in dispatch.tensors]
     job = (arrays, dispatch.spirv, dispatch.groups, dispatch.constants, dispatch.push)
-    try:
-        finished = subprocess.run(
-            [sys.executable, __file__],
-            input=pickle.dumps(job),
-            capture_output=True,
-            timeout=_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
+    command = [sys.executable, __file__]
+    finished = subprocess.run(command, input=pickle.dumps(job), capture_output=True)
+    if finished.returncode == -signal.SIGXCPU:
         return f"The shader was still running after {_SECONDS} seconds."
     # Any other failure is an error of Kompute's, which the answer's own dispatch will raise.
     if finished.returncode < 0:
@@ -170,4 +168,5 @@ def _rehearse(
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS + 5))
     _rehearse(*pickle.load(sys.stdin.buffer))

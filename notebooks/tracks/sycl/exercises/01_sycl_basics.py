@@ -1,4 +1,5 @@
 import math
+import numbers
 import re
 import runpy
 from pathlib import Path
@@ -8,10 +9,23 @@ import torch
 
 from tensortrail import CompileError, open_photo
 from tensortrail.cpp.source import code_only
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
 
 TRIALS = runpy.run_path(str(Path(__file__).with_name("trials.py")))
 SQUARE = "[=](sycl::id<1> i) { data[i] *= data[i]; }"
+
+
+def in_a_kernel(leaky_relu, x, slope):
+    same(leaky_relu(x, slope), torch.where(x > 0, x, x * slope))
+    if not re.search(r"parallel_for|single_task", TRIALS["code_of"](leaky_relu)):
+        raise Mistake("It queues no kernel. On a GPU, the host cannot read `in`.")
+
+
+def as_a_tuple(total_range, sizes, group):
+    result = total_range(sizes, group)
+    if not isinstance(result, tuple) or not all(isinstance(x, numbers.Integral) for x in result):
+        raise Mistake(f"It should return a tuple of integers, not {result!r}.")
+    return result
 
 
 def count_what_arrived(square, x):
@@ -127,7 +141,7 @@ EXERCISES = [
             (torch.tensor([-1.0]), 2.0),
             (torch.randn(1001), 0.1),
         ],
-        reference=lambda x, slope: torch.where(x > 0, x, x * slope),
+        use=in_a_kernel,
         reminder="A slot that was never written holds -999. An input read too early is 0.",
         hints=[
             "Start from the lesson's `parallel_for` line: a count, then a lambda with `[=]`.",
@@ -147,6 +161,11 @@ EXERCISES = [
             Wrong(
                 "queue.parallel_for(n, [=](auto i) { if (in[i] < 0) out[i] = in[i] * slope; });",
                 "has the value -999 at [0]",
+            ),
+            Wrong(
+                "queue.wait();\n"
+                "for (size_t i = 0; i < n; ++i) out[i] = in[i] > 0 ? in[i] : in[i] * slope;",
+                "queues no kernel",
             ),
         ],
     ),
@@ -189,7 +208,9 @@ EXERCISES = [
             ((5, 10), (4, 4)),
             ((1, 224, 225), (1, 16, 32)),
             ((0,), (8,)),
+            ((7, 12, 2), (3, 6, 10)),
         ],
+        use=as_a_tuple,
         reference=lambda sizes, group: tuple(
             math.ceil(size / side) * side for size, side in zip(sizes, group, strict=True)
         ),
@@ -211,6 +232,7 @@ EXERCISES = [
                 "return tuple((s + g - 1) // g for s, g in zip(sizes, group))",
                 "is 2; it should be 8",
             ),
+            Wrong({"// side * side": "& -side"}, "is 16; it should be 12"),
         ],
     ),
     Exercise(
@@ -280,6 +302,15 @@ EXERCISES = [
             Wrong({"{sent_a, sent_b}": "sent_b"}, "The copy of a is late"),
             Wrong({"computed).wait();": "computed);"}, "freed a block while a copy"),
             Wrong({"{ release(); throw": "{ throw"}, "did not free 2 of the 2 blocks"),
+            Wrong(
+                {
+                    "tile_b[y][x] = in_b ? device_b[(start + y) * columns + column] : 0;": (
+                        "if (in_b) tile_b[y][x] = device_b[(start + y) * columns + column];"
+                    )
+                },
+                "✗ Any sizes",
+            ),
+            Wrong({"float sum = 0;": "int sum = 0;"}, "The product is wrong"),
         ],
         also_right=[ONE_BLOCK],
     ),

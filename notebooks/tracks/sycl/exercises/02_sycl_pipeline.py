@@ -1,17 +1,29 @@
+import math
+import re
 import runpy
 from pathlib import Path
 
 import torch
 
 from tensortrail import CompileError, open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
 
 TRIALS = runpy.run_path(str(Path(__file__).with_name("trials.py")))
+FREE = r"\bfree\s*\("
 MODEL = Path("out/resnet50.pt")
 MEAN, DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
+def comes_first(pattern, other, code):
+    """Whether the code has `pattern`, with no `other` above it."""
+    found = re.search(pattern, code)
+    return bool(found) and not re.search(other, code[: found.start()])
+
+
 def watch_the_memory(adopt, n):
+    code = TRIALS["code_of"](adopt)
+    if re.search(r"\[\s*&\s*\]|[\[,]\s*&\s*(queue|data)\s*[\],]", code):
+        raise Mistake("The deleter runs after `adopt` has returned, so it must capture by value.")
     # A notebook from the first release has its own test, which does not report on the device.
     count, wraps, allocated_in_use, allocated_after, waited, *passed_device = adopt(n)
     if count != n:
@@ -22,7 +34,7 @@ def watch_the_memory(adopt, n):
         raise Mistake("The memory was freed while the tensor was still in use.")
     if allocated_after:
         raise Mistake("The tensor has gone, but its memory is still allocated.")
-    if not waited:
+    if not waited or comes_first(FREE, "wait", code):
         raise Mistake("The memory was freed while the queue still had work, which may use it.")
     if not all(passed_device):
         raise Mistake(
@@ -33,10 +45,25 @@ def watch_the_memory(adopt, n):
 
 def watch_the_field(total, n):
     result, freed = total(n)
-    if result != (expected := n * (n + 1) / 2):
+    if not math.isclose(result, expected := n * (n + 1) / 2, rel_tol=1e-5):
         raise Mistake(f"The total is {result:g}; it should be {expected:g}. Was the field ready?")
     if not freed:
         raise Mistake("The total is right, but the field is still allocated.")
+    code = TRIALS["code_of"](total)
+    if "before_torch_reads" in code and not re.search("wait|lend_to_torch", code):
+        raise Mistake(
+            "before_torch_reads is for torch's own queue, and does nothing on an XPU. There, torch "
+            "would read the field before the solver has finished."
+        )
+    if comes_first(FREE, r"item|cpu\s*\(|kCPU|synchronize|(?s:sum.*wait)", code):
+        raise Mistake("On an XPU, the sum is only queued. Get its value before you free the field.")
+
+
+def fetches(fetch, scores):
+    same(fetch(scores), scores.flatten().tolist())
+    code, converts = TRIALS["code_of"](fetch), r"\.to\(\s*\w+::k(Float64|Double)"
+    if comes_first(converts, r"\bcpu\s*\(|kCPU|memcpy|copy", code):
+        raise Mistake("It converts on the device, and some GPUs have no doubles.")
 
 
 def source_slot(slot, pixels):
@@ -166,6 +193,15 @@ EXERCISES = [
                 """,
                 "the queue still had work",
             ),
+            Wrong(
+                {
+                    "queue.wait(); sycl::free(pointer, queue);": (
+                        "sycl::free(pointer, queue); queue.wait();"
+                    )
+                },
+                "the queue still had work",
+            ),
+            Wrong({"[queue]": "[&queue]"}, "capture by value"),
         ],
         also_right=[
             """
@@ -181,7 +217,7 @@ EXERCISES = [
         name="total",
         cpp=True,
         bug_hunt=True,
-        cases=lambda: [(4,), (100,)],
+        cases=lambda: [(4,), (70_000,)],
         use=watch_the_field,
         hints=[
             "`solve` returns an event, and the buggy version throws it away.",
@@ -211,6 +247,20 @@ EXERCISES = [
                 """,
                 "still allocated",
             ),
+            Wrong(
+                {"n).wait();": "n);\n  before_torch_reads(solver.queue, device);"},
+                "does nothing on an XPU",
+            ),
+            Wrong(
+                """
+                float* field = sycl::malloc_device<float>(n, solver.queue);
+                solver.solve(field, n).wait();
+                auto sum = torch::from_blob(field, {n}, device).sum();
+                sycl::free(field, solver.queue);
+                return sum.item<float>();
+                """,
+                "before you free the field",
+            ),
         ],
         also_right=[
             """
@@ -223,7 +273,7 @@ EXERCISES = [
     ),
     Exercise(
         name="source_slot",
-        cases=lambda: [(slot, pixels) for pixels in (2, 4) for slot in range(3 * pixels)],
+        cases=lambda: [(slot, pixels) for pixels in (2, 4, 1, 5) for slot in range(3 * pixels)],
         reference=source_slot,
         hints=[
             "First turn `slot` into a colour and a pixel. Each plane is `pixels` slots long.",
@@ -247,8 +297,10 @@ EXERCISES = [
             (torch.tensor([[1.0, 2.0, 3.0, 4.0]]),),
             (torch.arange(6.0).reshape(2, 3).t(),),
             (torch.randn(3, 1000)[1:],),
+            (torch.randn(6)[::2],),
+            (torch.tensor(0.5),),
         ],
-        reference=lambda scores: scores.flatten().tolist(),
+        use=fetches,
         reminder="`memcpy` converts nothing, and follows the storage's order, not the tensor's.",
         hints=[
             "Ask the tensor for its `numel()` and `nbytes()`, and copy into a vector of floats.",
@@ -277,6 +329,16 @@ EXERCISES = [
                 return {floats.begin(), floats.end()};
                 """,
                 "Item 1 of the result is 1.0; it should be 3.0",
+            ),
+            Wrong({"scores.contiguous()": "scores.flatten()"}, "Item 1 of the result"),
+            Wrong(
+                """
+                auto dense = scores.to(torch::kFloat64).contiguous();
+                std::vector<double> all(dense.numel());
+                queue.memcpy(all.data(), dense.data_ptr(), dense.nbytes()).wait();
+                return all;
+                """,
+                "converts on the device",
             ),
         ],
     ),

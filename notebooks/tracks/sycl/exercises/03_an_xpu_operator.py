@@ -1,4 +1,3 @@
-import contextlib
 import os
 import re
 import struct
@@ -11,7 +10,7 @@ import torch
 
 from tensortrail import CompileError, device, run
 from tensortrail.cpp.source import code_only
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, refuses, same
 
 SPIRV_MAGIC = struct.pack("<I", 0x07230203)
 OP_CAPABILITY, FLOAT64 = 2 << 16 | 17, 10  # an instruction of two words, and its operand
@@ -108,7 +107,7 @@ queue.submit([&](sycl::handler& handler) {
 
 
 def sums(file, size, calls, reversed_order):
-    values = torch.arange(1.0, calls * size + 1).view(calls, size)
+    values = torch.arange(1.0, calls * size + 1).view(calls, size) / 4
     program = caller(file, '#include "{}"', SUM_EACH_ROW)
     got = results(program, values, values.numel(), reversed_order).view(calls, size)
     for call, (totals, right) in enumerate(zip(got, values.sum(1), strict=True), 1):
@@ -199,6 +198,7 @@ def sizes_and_layouts():
         yield (with_peaks(n) * torch.tensor([[1.0], [-10.0], [100.0]])).to(where()), 1e-8
     x = torch.randn(4, 6, device=where())
     yield from ((view, 1e-8) for view in (x.t(), x[1:, ::2], x[1].expand(3, 6), x[2:], x[:0]))
+    yield x / 10**6, 1e-12
     yield torch.randn(300, 200, device=where()), 1e-8
 
 
@@ -220,14 +220,13 @@ def quantizes(_module, x, min_scale):
 def bad_calls():
     x = torch.ones(2, 4, device=where())
     yield from [(x[0], 0.1), (x.view(2, 2, 2), 0.1), (x.int(), 0.1), (x.half(), 0.1)]
+    yield from [(x.double(), 0.1), (x[:0].int(), 0.1), (x[:0], 0.0)]
     yield from [(x, 0.0), (x, -1.0)]
 
 
-def refuses(_module, x, min_scale):
-    op = quantize()
-    with contextlib.suppress(RuntimeError, ValueError, TypeError, IndexError):
-        op(x, min_scale)
-        raise Mistake("It should raise an error for these, but it returned a result.")
+def refuses_the_call(_module, x, min_scale):
+    op, problem = quantize(), "x must be a float32 matrix, and min_scale above 0"
+    refuses(lambda: op(x, min_scale), problem, cpp=True)
 
 
 def is_ready_for_a_gpu(module):
@@ -243,8 +242,9 @@ def is_ready_for_a_gpu(module):
             "The cell does not call queue_for. On an XPU, a queue of your own would not wait for "
             "the work that computes x."
         )
-    if re.search(r"\bwait(_and_throw)?\s*\(", cell) and not re.search(r"is_[cx]pu|k[CX]PU", cell):
-        raise Mistake("The cell waits on every device. Wait only if (x.is_cpu()).")
+    # This also catches a missing wait on a machine so busy that the kernel finished first.
+    if not re.search(r"is_[cx]pu|k[CX]PU", cell):
+        raise Mistake("It waits on every device, or on none. Wait only if (x.is_cpu()).")
 
 
 def passes_opcheck(_module):
@@ -329,7 +329,7 @@ EXERCISES = [
         takes=["file"],
         use=sums,
         stages=[
-            Stage("in order", lambda: [(8, 1, False), (256, 1, False)]),
+            Stage("in order", lambda: [(8, 1, False), (1, 1, False), (256, 1, False)]),
             Stage(
                 "reversed",
                 lambda: [(256, 1, True)],
@@ -357,7 +357,7 @@ EXERCISES = [
         """,
         # The first is wrong on every device. The others are races, which a GPU may not show.
         wrong=[
-            Wrong({"half > 0": "half > 1"}, "item 0 got 16; the total is 36"),
+            Wrong({"half > 0": "half > 1"}, "item 0 got 4; the total is 9"),
             Wrong({WRITTEN: "", READ: ""}, "before another item had written it"),
             Wrong({WRITTEN: ""}, "before another item had written it"),
             Wrong({READ: ""}, "began the second call"),
@@ -380,12 +380,12 @@ EXERCISES = [
             Stage("a small matrix", lambda: [(torch.tensor([[1.0, 5.0, 2.0], [7.0, 0.0, 3.0]]),)]),
             Stage(
                 "negative rows",
-                lambda: [(torch.tensor([[-4.0, -2.0], [-3e30, -1e30]]),)],
+                lambda: [(torch.tensor([[-4.0, -2.0], [-3.4e38, -3.3e38]]),)],
                 reminder="An item's first value must lose to every element of the row.",
             ),
             Stage(
                 "any width",
-                lambda: [(with_peaks(257),), (with_peaks(9001),)],
+                lambda: [(with_peaks(257),), (with_peaks(9001),), (torch.randn(300, 1),)],
                 reminder="Keep the group's size fixed, and let each item step along the row.",
             ),
         ],
@@ -408,6 +408,7 @@ EXERCISES = [
             Wrong({"i < n; i += size": "i < n && i < size; i += size"}, "step along the row"),
             Wrong({"largest[row] = top": "largest[row] = mine"}, "it should be 5"),
             Wrong({"i < n;": "i <= n;"}, "read past the end"),
+            Wrong({"-INFINITY": "-1e30f"}, "must lose to every element"),
         ],
         also_right=[
             """
@@ -425,7 +426,11 @@ EXERCISES = [
         cpp=True,
         takes=["file"],
         stages=[
-            Stage("the values", lambda: [(torch.linspace(-3, 3, 7), 1.5)], use=computes_gelu),
+            Stage(
+                "the values",
+                lambda: [(torch.linspace(-3, 3, 7), 1.5), (torch.randn(1001), -0.3)],
+                use=computes_gelu,
+            ),
             Stage("no float64", use=lambda file: has_no_doubles(gelu_caller(file))),
         ],
         hints=[
@@ -466,7 +471,7 @@ EXERCISES = [
             Stage("done in time", use=finishes_in_time),
             Stage("values", small_matrices),
             Stage("any size and layout", sizes_and_layouts),
-            Stage("refusals", bad_calls, use=refuses),
+            Stage("refusals", bad_calls, use=refuses_the_call),
             Stage("ready for a GPU", use=is_ready_for_a_gpu),
             Stage("opcheck", use=passes_opcheck),
         ],
@@ -514,6 +519,10 @@ EXERCISES = [
             Wrong({"&empty_results": "&quantize"}, "opcheck's"),
             *[Wrong({"if (x.is_cpu()) queue.wait_and_throw();": ""}, "still changing")]
             * (not torch.version.xpu),  # on an XPU, that answer is right
+            Wrong(
+                {"x.dim() == 2 && x.dtype() == torch::kFloat": "x.dim() == 2"},
+                "It should raise an error",
+            ),
         ],
         also_right=[TWO_KERNELS],
     ),

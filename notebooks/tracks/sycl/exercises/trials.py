@@ -1,4 +1,4 @@
-"""What the builds of SYCL 01 and 02 share: one run of a test program serves all their stages."""
+"""What the checks of SYCL 01 and 02 share."""
 
 import tempfile
 from collections.abc import Callable
@@ -7,14 +7,23 @@ from pathlib import Path
 import numpy
 
 from tensortrail import folders, run
+from tensortrail.cpp import modules
+from tensortrail.cpp.source import code_only
 from tensortrail.exercises import Mistake
 
 PROJECTS = folders.notebooks() / "projects"
 
 
-class Trial:
-    """`prepare(folder, *files)` builds the program, and returns the command that runs it.
+def code_of(function: object) -> str:
+    """Its cell with no comments, down to the bindings. That shows mistakes that a CPU forgives."""
+    _, path, _ = modules.locate(function)
+    return code_only(path.with_name("cell.txt").read_text("utf-8")).partition("PYBIND11_MODULE")[0]
 
+
+class Trial:
+    """One run of a test program serves all the stages of a build.
+
+    `prepare(folder, *files)` builds the program, and returns the command that runs it.
     The program reports as projects/sycl_exercises/trial.h does. Whatever it writes to the folder as
     NAME.f32 is kept in `made`.
     """
