@@ -85,9 +85,7 @@ def _fate(ending: child.Ending, timeout: float) -> str:
         return f"was still running after {timeout:g} s, and was stopped"
     if ending.passed:
         return "would not stop printing, and was stopped"
-    if ending.status < 0:
-        return faults.describe_signal(-ending.status)
-    return f"exited with status {ending.status}"
+    return faults.fate(ending.status)
 
 
 def _build_error(said: str) -> str:

@@ -17,10 +17,8 @@ _FRAMES = re.compile(r"Exception raised from|\nframe #\d|C\+\+ CapturedTraceback
 
 def fate(status: int) -> str:
     """Finish the sentence 'The program ...', given its status as subprocess reports it."""
-    return describe_signal(-status) if status < 0 else f"exited with status {status}"
-
-
-def describe_signal(number: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
     meanings: dict[int, str] = {
         signal.SIGSEGV: "crashed (SIGSEGV): it touched memory that it does not own",
         signal.SIGBUS: "crashed (SIGBUS): it touched memory that it does not own",
@@ -29,7 +27,7 @@ def describe_signal(number: int) -> str:
         signal.SIGILL: "crashed (SIGILL), perhaps at the end of a function with no return",
         signal.SIGKILL: "was killed (SIGKILL), perhaps for using too much memory",
     }
-    return meanings.get(number, f"was ended by signal {number} ({signal.strsignal(number)})")
+    return meanings.get(-status, f"was ended by signal {-status} ({signal.strsignal(-status)})")
 
 
 def without_frames(message: str) -> str:
