@@ -14,12 +14,18 @@ pytestmark = pytest.mark.slow
 
 SECOND_PASS = "in the second pass"
 
-# IPython's own notice, and the number that each new stream gets.
-VARIES = re.compile(r"The \w+ extension is already loaded.*\n.*\n|(?<=stream )[1-9]\d*")
-
+VARIES = [
+    r"The \w+ extension is already loaded.*\n.*",
+    r"WARNING:tensorflow:.* triggered tf.function retracing.*",
+    r"(?<=stream )[1-9]\d*",  # each new stream has a new number,
+    r"___torch_mangle_\d+\.",  # and so has each traced class
+]
 MEANT_TO_DIFFER = {
     ("00", "hint("): "each run gives the next hint",
     ("08", 'run("cmake", "--build", "out/hello-build")'): "Ninja has no work to do",
+    ("ipex/01", "def try_numpy"): "an import cannot be undone",
+    ("itex/02", "toy.toy_last_upload"): "later tensors are in the way, as the lesson says",
+    ("itex/02", "origin = min("): "it draws the same",
 }
 FILLS_THE_DISPATCHER = "07"  # for good, as the lesson says, so a second pass shows no missing part
 
@@ -35,7 +41,7 @@ def is_compared(lesson, cell, time):
 def said(cell):
     outputs = refresh.as_stored(cell.outputs)
     texts = (x.get("text") or x.get("data", {}).get("text/plain") or str(x) for x in outputs)
-    return VARIES.sub("", "\n".join(texts)).splitlines()
+    return list(filter(None, re.sub("|".join(VARIES), "", "\n".join(texts)).splitlines()))
 
 
 def differences(stored, fresh, compared):
