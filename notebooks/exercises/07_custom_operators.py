@@ -1,5 +1,7 @@
+import contextlib
 import functools
 import runpy
+import sys
 import traceback
 
 import torch
@@ -195,6 +197,19 @@ class OurKernel(TorchDispatchMode):
         return (softcap if op.name() == "mine::softcap" else op)(*args, **kwargs or {})
 
 
+@contextlib.contextmanager
+def reaching(function):
+    """A registration with no Library outlives its cell, and may be of an earlier function."""
+    called, profiler = set(), sys.getprofile()
+    sys.setprofile(lambda frame, *_: called.add(id(frame.f_code)))
+    try:
+        yield
+    finally:
+        sys.setprofile(profiler)
+    if hasattr(function, "__code__") and id(function.__code__) not in called:
+        raise Mistake(f"Another function is registered, not this {function.__name__}.")
+
+
 def differentiates(setup, backward, x, cap, dtype):
     op = python_softcap("softcap")
     with torch.library._scoped_library("checker07", "FRAGMENT") as lib, OurKernel():
@@ -202,10 +217,10 @@ def differentiates(setup, backward, x, cap, dtype):
         same_gradient(op, softcap, x, cap, dtype=dtype)
 
 
-def gradient_is_registered(_setup, _backward):
+def gradient_is_registered(_setup, backward):
     with_kernel("mine::softcap", "CPU")
     op = with_kernel("mine::softcap", "Autograd")
-    with OurKernel():
+    with OurKernel(), reaching(backward):
         same_gradient(op, softcap, grid(2, 3, dtype=torch.float64), 2)
 
 
@@ -230,9 +245,10 @@ def fakes(fake, x, args, kwargs):
     same_fake(result, x, kwargs.get("dtype"))
 
 
-def fake_is_registered(_fake):
-    x = torch.empty(2, 3, device="meta").t()
-    same_fake(with_kernel("mine::softcap", "Meta")(x, 2), x)
+def fake_is_registered(fake):
+    op, x = with_kernel("mine::softcap", "Meta"), torch.empty(2, 3, device="meta").t()
+    with reaching(fake):
+        same_fake(op(x, 2), x)
 
 
 def walks_the_storage(x, cap=30, *, dtype=None):
@@ -377,7 +393,10 @@ EXERCISES = [
         use=caps,
         stages=[
             Stage("float32", lambda: [(grid(4), 2, None), (grid(2, 3), 1.5, None)]),
-            Stage("float64", lambda: [(grid(4, dtype=torch.float64), 0.7, None)]),
+            Stage(
+                "float64",
+                lambda: [(grid(4, dtype=torch.float64), cap, None) for cap in (0.7, 1e-60)],
+            ),
             Stage(
                 "any strides",
                 lambda: [
@@ -580,6 +599,8 @@ EXERCISES = [
                     (grid(2), -0.1),
                     (torch.tensor(1.0), 0.5),
                     (grid(2, dtype=torch.int64), 0.5),
+                    (grid(2, dtype=torch.float64), 1 + 1e-9),
+                    (grid(2, dtype=torch.float64), -1e-60),
                     (grid(0), 1.5),
                     (grid(0, dtype=torch.int64), 0.5),
                 ],
