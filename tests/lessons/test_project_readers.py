@@ -4,8 +4,9 @@ import random
 
 import pytest
 import torch
+from torchvision.transforms.v2 import functional
 
-from tensortrail import folders
+from tensortrail import folders, open_photo
 from tensortrail.cpp import build, modules
 
 PROJECTS = folders.notebooks() / "projects"
@@ -74,6 +75,14 @@ def test_a_ppm_whose_pixels_cannot_be_placed_is_refused(readers, saved, content,
 @pytest.mark.parametrize("after", [b"\n", b"P6 1 1 255\ndef"])
 def test_a_last_newline_or_a_second_image_is_left(readers, saved, after):
     assert readers.ppm(saved(b"P6 1 1 255\nabc" + after)).equal(torch.tensor([[[*b"abc"]]]).byte())
+
+
+@pytest.mark.parametrize("size", [(224, 224), (224, 300), (235, 235), (512, 301), (40, 30)])
+def test_a_photograph_of_any_size_is_resized_and_cut_as_in_python(readers, tmp_path, size):
+    (photo := open_photo().resize(size)).save(tmp_path / "photo.ppm")
+    resized = functional.resize(photo, 235, functional.InterpolationMode.BICUBIC)
+    expected = functional.pil_to_tensor(functional.center_crop(resized, 224)).permute(1, 2, 0)
+    torch.testing.assert_close(readers.frame(str(tmp_path / "photo.ppm")), expected, rtol=0, atol=2)
 
 
 @pytest.mark.parametrize(("end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig")])

@@ -62,11 +62,10 @@ inline torch::Tensor read_ppm(const std::string& path) {
   return torch::from_blob(rest.data(), {height, width, 3}, torch::kUInt8).clone();
 }
 
-// A PPM image as 224 x 224 x 3 bytes. Any other size is resized and cut, as the weights expect.
+// A PPM image as 224 x 224 x 3 bytes. Every size is resized and cut, as the weights expect.
 inline torch::Tensor read_frame(const std::string& path) {
   auto image = read_ppm(path);
   int64_t height = image.size(0), width = image.size(1), shorter = std::min(height, width);
-  if (height == 224 && width == 224) return image;
   TORCH_CHECK(std::max(height, width) <= 100 * shorter, path, " is too narrow");
 
   namespace F = torch::nn::functional;
