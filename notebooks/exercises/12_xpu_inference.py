@@ -94,13 +94,13 @@ def known_photos():
     portrait = open_photo()
     photos = {
         "the portrait": portrait,
-        "the portrait's lower part": cut(part(portrait, *LOWER_MIDDLE)),
-        "the portrait's corner": cut(part(portrait, *CORNER)),
+        "the portrait's lower part": part(portrait, *LOWER_MIDDLE),
+        "the portrait's corner": part(portrait, *CORNER),
     }
     with torch.device("meta"):
         model = torchvision.models.resnet50().eval()
     model.load_state_dict(load_file(weights_file()), assign=True)
-    pixels = [x if x.size == (224, 224) else cut(x) for x in photos.values()]
+    pixels = [cut(x) for x in photos.values()]
     frames = torch.stack([*map(torchvision.transforms.functional.pil_to_tensor, pixels)])
     with torch.inference_mode():
         rows = model(normalised(frames.permute(0, 2, 3, 1))).softmax(1)
@@ -448,11 +448,11 @@ def draw_the_classes(header):
     if header.read_text() not in _working:
         raise Mistake("The program is not built from this header.")
     photo = open_photo(PHOTO)
-    photos = [cut(x) for x in (photo, part(photo, *LOWER_MIDDLE), part(photo, *CORNER))]
+    photos = [photo, part(photo, *LOWER_MIDDLE), part(photo, *CORNER)]
     results = classified_by_the_project(photos)
     _, axes = pyplot.subplots(1, 3, figsize=(7.5, 3))
     for axis, each, three in zip(axes, photos, results, strict=True):
-        axis.imshow(each)
+        axis.imshow(cut(each))
         axis.set(xticks=[], yticks=[], xlabel="\n".join(f"{name} {p:.0%}" for name, p in three))
     winners = ", ".join(three[0][0] for three in results)
     return f"The photograph and two parts of it, with the classes from your program: {winners}."

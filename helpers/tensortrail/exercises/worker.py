@@ -98,11 +98,10 @@ def _judge_and_explain(request: _Request) -> Verdict | str:
         return first
 
     def same_with(filling: int) -> bool:
-        again, _ = _fork_and_judge(request, filling)
-        return isinstance(again, Verdict) and (again.reason, again.case) == (
-            first.reason,
-            first.case,
-        )
+        again, ended = _fork_and_judge(request, filling)
+        if ended.passed or not isinstance(again, Verdict):  # which shows nothing about memory
+            return filling != _FILLINGS[0]
+        return (again.reason, again.case) == (first.reason, first.case)
 
     # The last run rules out an answer that differs every time.
     if same_with(_FILLINGS[1]) or not same_with(_FILLINGS[0]):
