@@ -6,6 +6,7 @@
 
 #include "torch_queue.h"
 // This comes after torch's header, which is quick to read only if no code is above it.
+#include "../sycl_exercises/delay.h"
 #include "../sycl_exercises/ledger.h"
 
 inline torch::Device xpu_or_cpu() {
@@ -19,7 +20,7 @@ inline bool is_allocated(const void* pointer, const sycl::queue&) {
 
 inline sycl::event keep_busy(sycl::queue& queue) {
   return queue.submit([](sycl::handler& handler) {
-    handler.host_task([] { std::this_thread::sleep_for(std::chrono::seconds(1)); });
+    handler.host_task([] { delay(std::chrono::seconds(1)); });
   });
 }
 
