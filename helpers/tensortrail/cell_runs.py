@@ -41,17 +41,18 @@ class Doubt:
 _shell: Any = None
 _makers: dict[str | Path, Run] = {}
 _latest: dict[str | None, Run] = {}
-_being_written: set[Path] = set()
+_being_made: set[str | Path] = set()  # by the running cell, which may call check too
 
 
 def follow(shell: Any) -> None:
     global _shell
     _shell = shell
+    shell.events.register("pre_run_cell", lambda info: _being_made.update(_names_in(info.raw_cell)))
 
 
 def write(file: Path, text: str) -> None:
     """Write a file for the running cell, but never over one that was made or edited elsewhere."""
-    _being_written.add(file.resolve())
+    _being_made.add(file.resolve())
     manifest, content = file.with_name(CELL_FILES), f"{text.rstrip()}\n".encode()
     if not handout.write(manifest, [(file.name, content)]).kept:
         return
@@ -67,8 +68,8 @@ def record(cell_id: str | None, text: str, failed: bool) -> dict[str, str]:
     if cell_id and (before := _latest.get(cell_id)):
         lost |= {x: y for x, y in bound_by_magic(before.text).items() if _makers.get(x) is before}
     _latest[cell_id] = run = Run(cell_id, text, failed, _saved_at())
-    _makers.update(dict.fromkeys([*_names_in(text), *_being_written], run))
-    _being_written.clear()
+    _makers.update(dict.fromkeys([*_names_in(text), *_being_made], run))
+    _being_made.clear()
     return lost if failed else {}
 
 
@@ -92,7 +93,7 @@ def names_of(value: object) -> list[str]:
 def doubt_about(thing: str | Path) -> Doubt | None:
     """Why that name or file may not be what the notebook shows."""
     key, verb = (thing, "defines") if isinstance(thing, str) else (thing.resolve(), "writes")
-    if not _shell or key in _being_written:
+    if not _shell or key in _being_made:
         return None
     if not (run := _makers.get(key)):
         if isinstance(thing, Path) and handout.was_written(
@@ -113,7 +114,7 @@ def doubt_about(thing: str | Path) -> Doubt | None:
 
 def where_to_get(name: str) -> str:
     """Which cell to run, for a name that is missing."""
-    if name in _makers:
+    if name in _makers or name in _being_made:
         return doubt.reason if (doubt := doubt_about(name)) else ""
     for text in _saved_cells().values():
         if name in _names_in(text):

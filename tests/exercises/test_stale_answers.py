@@ -69,6 +69,12 @@ def test_a_function_is_wrong_while_its_cell_fails(kernel, edit, cell):
     assert status(kernel, ASK_FUNCTION) == "right"
 
 
+def test_a_cell_that_checks_its_own_answer_is_not_blamed_for_its_last_run(kernel):
+    kernel.run("def f(m) return m", cell="answer")
+    kernel.run("from tensortrail import check")
+    assert ": right" in kernel.run(f"{FUNCTION}\n{ASK_FUNCTION}", cell="answer").text
+
+
 def test_a_renamed_function_and_a_failed_helper_count_but_a_failed_call_does_not(kernel):
     kernel.run("def last(m): return m[:, -1]", cell="helper")
     kernel.run("def f(m): return last(m)", cell="answer")
