@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tensortrail import lessons
-from tensortrail.course import warm
+from tensortrail.course import lessons, warm
 
 pytest_plugins = ["lesson_runs"]
 

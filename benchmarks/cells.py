@@ -15,7 +15,8 @@ import torch
 from IPython.core.interactiveshell import InteractiveShell
 from torch.utils.cpp_extension import load_inline
 
-from tensortrail.cpp import build, source, toolchain, units
+from tensortrail.cpp.building import build, precompiled, toolchain
+from tensortrail.cpp.text import source
 
 PROGRAM = """#include <torch/torch.h>
 #include <iostream>
@@ -142,7 +143,7 @@ def row(
 
 def main() -> int:
     shell.run_line_magic("load_ext", "tensortrail")
-    build.prepare([units.TORCH, units.EXTENSION])
+    build.prepare([precompiled.TORCH, precompiled.EXTENSION])
     print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
 
     times = medians(cell(PROGRAM), plain("g++", PROGRAM), 3)

@@ -7,7 +7,7 @@ from typing import Any
 
 from jupyter_client.manager import run_kernel
 
-from tensortrail.cpp import build, units
+from tensortrail.cpp.building import build, precompiled
 
 LIMIT = 0.5  # seconds
 REPEATS = 9
@@ -24,7 +24,7 @@ CASES = {
 
 
 def main() -> int:
-    build.prepare([units.TORCH, units.EXTENSION])
+    build.prepare([precompiled.TORCH, precompiled.EXTENSION])
     medians = []
     client: Any  # its blocking methods are missing from its declared type
     with run_kernel() as client:

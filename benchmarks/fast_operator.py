@@ -18,8 +18,10 @@ from typing import Any
 import torch
 from IPython.core.interactiveshell import InteractiveShell
 
-from tensortrail import benchmark, folders, lessons, run
+from tensortrail import benchmark, run
+from tensortrail.course import lessons
 from tensortrail.devices.timing import SpeedUp
+from tensortrail.system import folders
 
 Kernel = Callable[[Any, Any, float], Any]
 

@@ -17,8 +17,7 @@ from typing import Any
 
 import psutil
 
-from tensortrail import lessons
-from tensortrail.course import warm
+from tensortrail.course import lessons, warm
 
 sys.path.append(str(Path(__file__).parents[1] / "classroom"))
 import rehearsal  # noqa: E402

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cells import PROGRAM, edited, medians, row, shell
 
-from tensortrail.cpp import build, toolchain, units
+from tensortrail.cpp.building import build, precompiled, toolchain
 
 KERNEL = """  sycl::queue queue;
   float* data = sycl::malloc_shared<float>(8, queue);
@@ -67,7 +67,7 @@ def compare_apart(work: str, edit_the_kernel: bool, target: float) -> bool:
 def main() -> int:
     os.environ["TENSORTRAIL_CXX"] = "icpx"
     shell.run_line_magic("load_ext", "tensortrail")
-    build.prepare([units.TORCH, f"{toolchain.SYCL_HEADER} {units.TORCH}"])
+    build.prepare([precompiled.TORCH, f"{toolchain.SYCL_HEADER} {precompiled.TORCH}"])
     print("| Work | Median | Against | Median | Ratio | Target |\n" + "| --- " * 6 + "|")
     met = [
         compare("Edited cell with SYCL and LibTorch", SYCL_AND_TORCH, 4),

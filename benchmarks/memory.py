@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 
-from tensortrail import lessons
-from tensortrail.course import warm
+from tensortrail.course import lessons, warm
 
 
 def in_use() -> tuple[int, int]:

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tensortrail import folders
+from tensortrail.system import folders
 
 
 def seconds(workspaces: list[Path]) -> float:

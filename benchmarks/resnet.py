@@ -24,7 +24,7 @@ import torchvision
 from safetensors.torch import load_file
 
 from tensortrail import device, weights_file
-from tensortrail.cpp import build
+from tensortrail.cpp.building import build
 from tensortrail.devices.timing import SpeedUp, Timings
 
 Timer = Callable[[int], float]  # from a number of calls to the median seconds of one

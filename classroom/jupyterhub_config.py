@@ -14,8 +14,10 @@ from typing import Any
 from jupyterhub.auth import PAMAuthenticator
 from tornado.web import HTTPError
 
-from tensortrail import UsageError, folders
-from tensortrail.course import front_page, learners, server, workspace
+from tensortrail import UsageError
+from tensortrail.server import lab
+from tensortrail.system import folders
+from tensortrail.workspace import front_page, learners, updates
 
 GROUP = os.environ.get(learners.GROUP_VARIABLE, learners.USUAL_GROUP)
 THREADS = os.environ.get("TENSORTRAIL_THREADS", "2")
@@ -34,7 +36,7 @@ THREAD_LIMITS = [
 # Runs as the learner. torch keeps compiled code under a name in /tmp that anyone could take first.
 START = f"""
 umask 077
-export TMPDIR="$HOME/.cache/tmp" TENSORTRAIL_WORK="$HOME/{workspace.ON_A_HUB}"
+export TMPDIR="$HOME/.cache/tmp" TENSORTRAIL_WORK="$HOME/{updates.ON_A_HUB}"
 [ -d "$TENSORTRAIL_WORK" ] || export JUPYTERHUB_DEFAULT_URL=/lab/tree/{folders.lessons()[0].name}
 mkdir -p "$TMPDIR" "$TENSORTRAIL_WORK"
 tensortrail start "$TENSORTRAIL_WORK" --no-lab
@@ -95,7 +97,7 @@ c.PAMAuthenticator.allow_existing_users = False
 c.PAMAuthenticator.refresh_pre_spawn = True
 c.PAMAuthenticator.pam_normalize_username = True  # or names are put in lower case, and not found
 c.Spawner.cmd = ["/bin/sh", "-c", START, "tensortrail"]
-c.Spawner.notebook_dir = f"~/{workspace.ON_A_HUB}"
+c.Spawner.notebook_dir = f"~/{updates.ON_A_HUB}"
 c.Spawner.default_url = f"/lab/tree/{front_page.NAME}"
 c.Spawner.http_timeout = 600  # a whole class logs in at once
 c.Spawner.args = [
@@ -108,7 +110,7 @@ c.Spawner.args = [
 c.Spawner.environment = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "JUPYTER_PREFER_ENV_PATH": "1",
-    "JUPYTER_CONFIG_PATH": str(server.SETTINGS),
+    "JUPYTER_CONFIG_PATH": str(lab.SETTINGS),
     "TENSORTRAIL_SHARED_CACHE": str(SHARED_CACHE),
     "OMP_WAIT_POLICY": "PASSIVE",  # an idle thread that spins takes a core from someone else
     **dict.fromkeys(THREAD_LIMITS, THREADS),

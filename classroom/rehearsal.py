@@ -26,8 +26,7 @@ from typing import Any
 import requests  # type: ignore[import-untyped, unused-ignore]
 import websocket
 
-from tensortrail import folders
-from tensortrail.cpp import child
+from tensortrail.system import child, folders
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSWORD = secrets.token_hex(8)

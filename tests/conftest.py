@@ -7,7 +7,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from jupyter_client.manager import start_new_kernel
 
-from tensortrail.cpp import libtorch
+from tensortrail.cpp.building import libtorch
 
 
 @pytest.fixture(autouse=True)

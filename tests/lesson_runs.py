@@ -20,10 +20,11 @@ import numpy
 import pytest
 from PIL import Image
 
-from tensortrail import device, folders, lessons
-from tensortrail.course import refresh, warm
-from tensortrail.cpp import toolchain
-from tensortrail.exercises import answers, spec
+from tensortrail import device
+from tensortrail.course import answers, lessons, refresh, warm
+from tensortrail.cpp.building import toolchain
+from tensortrail.exercises import spec
+from tensortrail.system import folders
 
 RELEASES = ["252a7f2"]
 BUILT_ON = ("07.schema", "07.kernel")  # later exercises add to these, so they do not stay blank

@@ -11,9 +11,9 @@ import known_errors
 import nbformat
 from sphinx.cmd.build import build_main
 
-from tensortrail import lessons
-from tensortrail.course import edition
-from tensortrail.exercises import answers, guidance, spec
+from tensortrail.course import answers, lessons
+from tensortrail.exercises import guidance, spec
+from tensortrail.workspace import edition
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

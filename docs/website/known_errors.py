@@ -6,7 +6,7 @@ from pathlib import Path
 
 from docutils.nodes import make_id  # type: ignore[import-untyped, unused-ignore]
 
-from tensortrail.lessons import Lesson
+from tensortrail.course.lessons import Lesson
 
 ROOT = Path(__file__).resolve().parents[2]
 ROW = re.compile(r"^\| `(.*?)` \| (.*) \| \[.*\]\(\.\./(.*)\.ipynb\) \|$", re.MULTILINE)

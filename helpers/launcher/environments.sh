@@ -6,7 +6,7 @@
 
 checksum() { cat "$@" | cksum; }
 # What installing the course copies, where the rest is only linked.
-copied_files() { cat "$root/pyproject.toml" "$root"/helpers/tensortrail/editor/extension/*; }
+copied_files() { cat "$root/pyproject.toml" "$root"/helpers/tensortrail/notebook/editor/extension/*; }
 is_installed() { [[ -f $prefix/.lab-installed ]]; }
 
 # Prints the folder of environments for a clone at $1. conda's GCC cannot run from a path with a space.

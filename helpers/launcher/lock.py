@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import conda_forge  # the launcher puts helpers/tensortrail on the path
+import conda_forge  # the launcher puts helpers/tensortrail/system on the path
 import rattler
 
 # The oldest machine that a lock is for: any x86-64 with no GPU, and the C library of RHEL 8.

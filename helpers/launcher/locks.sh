@@ -22,7 +22,7 @@ locked() {
 write_lock() {
   local pins
   step "locking ${1#"$root"/}"
-  pins=$(PYTHONPATH=$root/helpers/tensortrail "$installer/bin/python" "$launcher/lock.py" "$@")
+  pins=$(PYTHONPATH=$root/helpers/tensortrail/system "$installer/bin/python" "$launcher/lock.py" "$@")
   printf '%s\n' "$(lock_heading "$@")" "$pins" >"$(lock_of "$1")"
 }
 

@@ -46,7 +46,7 @@ install_packages() {
     CONDA_REGISTER_ENVS=false CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
       "$conda" env "$verb" --prefix "$folder" --file "${*: -1}"
   else
-    "$installer/bin/python" -I "$root/helpers/tensortrail/conda_forge.py" "$folder" "$@"
+    "$installer/bin/python" -I "$root/helpers/tensortrail/system/conda_forge.py" "$folder" "$@"
   fi
 }
 
@@ -168,7 +168,7 @@ install_extras() {
 }
 
 wants_clang() {
-  "$prefix/bin/python" -c 'from tensortrail.cpp import toolchain; exit(not toolchain.wants_clang())' 2>/dev/null
+  "$prefix/bin/python" -c 'from tensortrail.cpp.building import toolchain; exit(not toolchain.wants_clang())' 2>/dev/null
 }
 
 fetch_clang() {

@@ -5,12 +5,13 @@ Importing this package does not import torch: some tracks have none.
 
 from typing import Any
 
-from .assets import weights_file
-from .commands import run
-from .course.front_page import show_progress
+from .course.photos import open_photo
 from .course.projects import excerpt, project
+from .course.torchscript import restore_torchscript
 from .course.tracks import require_track
-from .cpp.toolchain import CPU_TORCH
+from .course.weights import weights_file
+from .cpp.building.toolchain import CPU_TORCH
+from .cpp.commands import run
 from .devices.choose import device
 from .devices.timing import benchmark
 from .draw.diagram import Diagram
@@ -19,8 +20,7 @@ from .draw.plots import show_plot
 from .errors import CompileError, RunError, SetupError, TensorTrailError, UsageError
 from .exercises.checking import check
 from .exercises.guidance import hint, solution
-from .photos import open_photo
-from .torchscript import restore_torchscript
+from .workspace.front_page import show_progress
 
 __all__ = [
     "CPU_TORCH",
@@ -49,8 +49,8 @@ __all__ = [
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from . import magics
-    from .editor import requests
+    from .notebook import magics
+    from .notebook.editor import requests
 
     magics.register(shell)
     requests.register(shell)

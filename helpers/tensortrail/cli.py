@@ -9,11 +9,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import device_checks, doctor, folders, lessons
-from .course import front_page, learners, progress, reports, tracks, warm, workspace
-from .cpp import clang, toolchain
+from .course import lessons, tracks, warm
+from .cpp.building import clang, toolchain
+from .doctor import device_checks, machine
 from .errors import SetupError, TensorTrailError, UsageError
+from .system import folders
 from .version import VERSION
+from .workspace import front_page, learners, progress, reports, updates
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,11 +68,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _start(options: argparse.Namespace) -> None:
     """Write the lessons, or update them with your work kept, and open JupyterLab."""
-    folder = (options.folder or workspace.find()).expanduser().resolve()
+    folder = (options.folder or updates.find()).expanduser().resolve()
     if folder.is_relative_to(folders.notebooks()):
         raise UsageError(f"{folder} holds the solved course. Choose another folder.")
     is_new = not folders.is_workspace(folder)
-    update = workspace.hand_out(folder)
+    update = updates.hand_out(folder)
     front_page.renew(folder)
     print(f"{folder}: wrote {len(update.written)} files, kept {len(update.kept)} of yours.")
     for sentence in update.news.values():
@@ -83,9 +85,9 @@ def _start(options: argparse.Namespace) -> None:
             prepare(lessons.here())
         except SetupError as error:  # the other lessons still work
             print(f"tensortrail: {error}", file=sys.stderr)
-    from .course import server  # a track's environment has no JupyterLab
+    from .server import lab  # a track's environment has no JupyterLab
 
-    server.open_lab(folder, lessons.every()[0].path.name if is_new else front_page.NAME)
+    lab.open_lab(folder, lessons.every()[0].path.name if is_new else front_page.NAME)
 
 
 def _remark(sentences: Sequence[str]) -> None:
@@ -117,7 +119,7 @@ def _warm(options: argparse.Namespace) -> int:
 def _reset(options: argparse.Namespace) -> None:
     """Restore one lesson, and keep your copy of it."""
     lesson = lessons.find(options.lesson)
-    copies = workspace.reset(options.folder or workspace.find(), lesson)
+    copies = updates.reset(options.folder or updates.find(), lesson)
     print(f"{lesson.path.name} is as it was handed out. If it is open, close it without saving.")
     for copy in copies:
         print(f"Your version is now {copy}")
@@ -130,7 +132,7 @@ def _progress(options: argparse.Namespace) -> None:
     if options.group:
         places = learners.of_group(options.group)
     else:
-        places = learners.in_folders(options.folders or [workspace.find()])
+        places = learners.in_folders(options.folders or [updates.find()])
     read = [progress.read(name, place) for name, place in places.items()]
     _remark([sentence for learner in read for sentence in learner.remarks])
     if len(read) == 1 and read[0].copies and not folders.is_workspace(*places.values()):
@@ -147,16 +149,16 @@ def _progress(options: argparse.Namespace) -> None:
 
 def _doctor(options: argparse.Namespace) -> int:
     """Examine this machine. Exits 1 on a fault that stops the core lessons."""
-    findings = device_checks.examine() if options.device else doctor.examine()
-    healthy = all(finding.status != doctor.FAULT for finding in findings)
+    findings = device_checks.examine() if options.device else machine.examine()
+    healthy = all(finding.status != machine.FAULT for finding in findings)
     if options.json:
         report = {"ok": healthy, "findings": [dataclasses.asdict(each) for each in findings]}
         print(json.dumps(report, indent=2))
     elif options.device:
         print(f"```text\nTensor Trail {VERSION}: tensortrail doctor --device")
-        print(f"{doctor.as_text(findings)}\n```")
+        print(f"{machine.as_text(findings)}\n```")
     else:
-        print(doctor.as_text(findings))
+        print(machine.as_text(findings))
     return 0 if healthy else 1
 
 

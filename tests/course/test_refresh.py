@@ -3,7 +3,7 @@ import pytest
 
 from tensortrail import UsageError
 from tensortrail.course import refresh
-from tensortrail.lessons import Lesson
+from tensortrail.course.lessons import Lesson
 
 pytestmark = pytest.mark.any_torch
 

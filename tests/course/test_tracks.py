@@ -8,9 +8,9 @@ import pytest
 import torch
 from jupyter_client import run_kernel
 
-from tensortrail import SetupError, cli, lessons
-from tensortrail.course import tracks
-from tensortrail.cpp import toolchain
+from tensortrail import SetupError, cli
+from tensortrail.course import lessons, tracks
+from tensortrail.cpp.building import toolchain
 
 
 @pytest.mark.parametrize(

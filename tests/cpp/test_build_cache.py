@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tensortrail import CompileError, SetupError
-from tensortrail.cpp import build, cache, toolchain
+from tensortrail.cpp.building import build, cache, toolchain
 
 pytestmark = pytest.mark.any_torch
 

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from tensortrail.cpp import cache, child, clock
+from tensortrail.cpp.building import cache
+from tensortrail.system import child, clock
 
 pytestmark = pytest.mark.long
 

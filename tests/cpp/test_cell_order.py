@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tensortrail import CompileError
-from tensortrail.cpp import source, statements, toolchain
+from tensortrail.cpp.building import toolchain
+from tensortrail.cpp.text import source, statements
 
 pytestmark = pytest.mark.any_torch
 

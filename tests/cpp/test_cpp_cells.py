@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from tensortrail import CompileError, RunError, SetupError, UsageError
-from tensortrail.cpp import source, toolchain
+from tensortrail.cpp.building import toolchain
+from tensortrail.cpp.text import source
 
 pytestmark = pytest.mark.any_torch
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tensortrail import SetupError, cli, folders
-from tensortrail.cpp import build, cache, shortcuts, toolchain
+from tensortrail import SetupError, cli
+from tensortrail.cpp.building import build, cache, header_choice, toolchain
+from tensortrail.system import folders
 
 pytestmark = pytest.mark.any_torch
 
@@ -50,7 +51,7 @@ def test_damaged_headers_are_compiled_again(cpp, empty_cache, tiny_torch, damage
     (compiled,) = empty_cache.glob("builds/*/unit.*[pg]c[mh]")
     damage(compiled)
     assert "Compiling <torch/torch.h>" in cpp(f"{cell} // edited").err
-    unit = shortcuts.choose(toolchain.current(), cell, [])
+    unit = header_choice.choose(toolchain.current(), cell, [])
     assert unit.folder != compiled.parent and not compiled.parent.exists()
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tensortrail import RunError
-from tensortrail.cpp import child
+from tensortrail.system import child
 
 pytestmark = pytest.mark.any_torch
 

@@ -11,8 +11,9 @@ import pytest
 import torch
 from torch.utils import cpp_extension
 
-from tensortrail import CPU_TORCH, lessons
-from tensortrail.cpp import libtorch, toolchain
+from tensortrail import CPU_TORCH
+from tensortrail.course import lessons
+from tensortrail.cpp.building import libtorch, toolchain
 
 pytestmark = pytest.mark.any_torch
 

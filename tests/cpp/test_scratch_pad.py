@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tensortrail import CompileError, UsageError
-from tensortrail.cpp import statements
+from tensortrail.cpp.text import statements
 
 pytestmark = pytest.mark.any_torch
 

@@ -9,7 +9,9 @@ import warnings
 import pytest
 import torch
 
-from tensortrail.cpp import build, habits, modules, translation
+from tensortrail.cpp import modules
+from tensortrail.cpp.building import build
+from tensortrail.cpp.explaining import python_habits, translation
 
 pytestmark = pytest.mark.any_torch
 
@@ -180,7 +182,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{ m.def("run", &run); }}"""
 )
 def test_no_line_is_offered_where_it_could_be_wrong(line):
     above = ABOVE + "std::vector<int> v{1, 2}; size_t count = 2;\n"
-    said = habits.remedy(above + line, 4, "use of undeclared identifier 'r'; len, print")
+    said = python_habits.remedy(above + line, 4, "use of undeclared identifier 'r'; len, print")
     assert "Write:" not in said and (said or line.startswith("print"))
 
 

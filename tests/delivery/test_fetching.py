@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tensortrail import RunError, cli
-from tensortrail.cpp import toolchain
+from tensortrail.cpp.building import toolchain
 
 ROOT = Path(__file__).parents[2]
 SMALL = "channels: [conda-forge]\ndependencies: [python=3.12, pip, hatchling, editables]\n"

@@ -55,7 +55,7 @@ def test_an_edited_cell_uses_the_shared_headers_and_the_capped_threads(hub, lear
 def test_no_learner_can_write_what_another_runs(hub, learners):
     theirs = learners[1].run(
         "import os, sys, tempfile\nfrom torch._inductor.runtime.cache_dir_utils import cache_dir\n"
-        "from tensortrail import folders\n"
+        "from tensortrail.system import folders\n"
         "print([os.getcwd(), tempfile.gettempdir(), cache_dir(), sys.prefix,"
         " *map(str, [*folders.caches(), folders.notebooks(), folders.__file__])])"
     )

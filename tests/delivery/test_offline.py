@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tensortrail import folders
+from tensortrail.system import folders
 
 # Between them: the weights, C++ programs, a C++ exercise, and ranks that talk over sockets.
 WARM = [sys.executable, "-m", "tensortrail", "warm", "10", "14"]

@@ -10,8 +10,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
-from tensortrail import editor, lessons
-from tensortrail.course import edition, workspace
+from tensortrail.course import lessons
+from tensortrail.notebook import editor
+from tensortrail.workspace import edition, updates
 
 ANSWERED = {"timeout": 120_000}
 NAME = "99_lesson.ipynb"
@@ -38,7 +39,7 @@ def publish(tmp_path, monkeypatch):
         cells += [*exercise("f", given), *exercise("g", given), new_code_cell("z = 1")]
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
         nbformat.write(new_notebook(cells=cells, metadata=kernel), lesson.path)
-        assert not workspace.hand_out(tmp_path / "work").failures
+        assert not updates.hand_out(tmp_path / "work").failures
 
     return run
 

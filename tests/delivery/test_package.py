@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tensortrail import folders
-from tensortrail.course import edition, projects
+from tensortrail.course import projects
+from tensortrail.system import folders
+from tensortrail.workspace import edition
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -61,7 +62,7 @@ def test_an_install_has_the_whole_course(way, repository, tmp_path):
     # A path in a .pth file brings no .pth files of its own, so not the checkout's.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     run(*PIP, "--python", python, "install", "--ignore-installed", *OFFLINE, source)
-    for file in (ROOT / "helpers/tensortrail/editor/extension").iterdir():
+    for file in (ROOT / "helpers/tensortrail/notebook/editor/extension").iterdir():
         installed = prefix / "share/jupyter/labextensions/tensortrail" / file.name
         assert installed.read_bytes() == file.read_bytes()
 

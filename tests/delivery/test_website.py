@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 from rehearsal import free_port, serving
 
-from tensortrail import folders, lessons
-from tensortrail.course import edition
+from tensortrail.course import lessons
+from tensortrail.system import folders
+from tensortrail.workspace import edition
 
 ROOT = Path(__file__).parents[2]
 ERRORS = ROOT / "docs/errors.md"

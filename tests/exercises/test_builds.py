@@ -6,7 +6,8 @@ import pytest
 from IPython.utils.capture import capture_output
 
 from tensortrail import CompileError, UsageError, check, run
-from tensortrail.exercises import Exercise, Stage, answers, executable, same, spec
+from tensortrail.course import answers
+from tensortrail.exercises import Exercise, Stage, executable, same, spec
 
 
 @pytest.fixture

@@ -153,8 +153,7 @@ def test_outputs_go_with_a_failed_or_interrupted_cell(kernel):
 
 
 def test_lesson_07s_gradient_is_checked_without_the_kernel_but_not_on_an_old_one(new_kernel):
-    from tensortrail import lessons
-    from tensortrail.exercises import answers
+    from tensortrail.course import answers, lessons
 
     found = answers.cells_by_id(lessons.find("07").read())
     schema, cpu, gradient = (

@@ -41,7 +41,7 @@ esac
 class Clone:
     def __init__(self, home):
         self.home, self.root = home, home / "mon dépôt"
-        for folder in ("helpers/launcher", "helpers/tensortrail/editor/extension"):
+        for folder in ("helpers/launcher", "helpers/tensortrail/notebook/editor/extension"):
             shutil.copytree(ROOT / folder, self.root / folder)
         for name in FILES:
             (self.root / name).parent.mkdir(exist_ok=True)

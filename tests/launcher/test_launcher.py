@@ -34,7 +34,7 @@ def test_with_no_conda_tool_a_plain_python_installs_the_same_locks(clone):
 def test_any_jupyter_that_it_runs_has_the_courses_settings_and_workspace(clone):
     said = clone.lab("run", "printenv", "JUPYTER_CONFIG_PATH", "TENSORTRAIL_WORK").stdout
     assert said.splitlines() == [
-        f"{clone.root}/helpers/tensortrail/course/jupyter",
+        f"{clone.root}/helpers/tensortrail/server/jupyter",
         f"{clone.root}/work",
     ]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tensortrail import lessons
+from tensortrail.course import lessons
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ["environment.yml", "helpers/tensortrail/cpp/support/clang.yml"]

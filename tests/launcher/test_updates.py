@@ -44,7 +44,7 @@ def test_a_change_to_the_package_alone_keeps_the_environment(clone, keepsake):
 def test_a_change_to_the_editors_extension_is_installed_once(clone, route):
     (keepsake := clone.prefix(*route) / "keepsake").touch()
     clone.calls("pip")
-    clone.append("helpers/tensortrail/editor/extension/cpp_cells.js", "\n")
+    clone.append("helpers/tensortrail/notebook/editor/extension/cpp_cells.js", "\n")
     assert clone.prefix(*route) and "--editable" in clone.calls("pip")[0] and keepsake.exists()
     assert clone.prefix(*route) and not clone.calls("pip")
 

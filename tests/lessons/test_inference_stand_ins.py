@@ -15,7 +15,8 @@ import torch
 from PIL import Image
 from torch import nn
 
-from tensortrail import folders, lessons
+from tensortrail.course import lessons
+from tensortrail.system import folders
 
 CELLS = [cell.source for cell in lessons.find("12").read().cells if cell.cell_type == "code"]
 SCRIPT = folders.notebooks() / "projects/classifier/compile_model.py"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from tensortrail import lessons
+from tensortrail.course import lessons
 
 pytestmark = pytest.mark.any_torch
 

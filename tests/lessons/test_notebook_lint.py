@@ -7,10 +7,11 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from tensortrail import assets, lessons
-from tensortrail.course import edition, projects, refresh, tracks
-from tensortrail.cpp import preamble, source, toolchain, units
-from tensortrail.exercises import answers, spec
+from tensortrail.course import answers, lessons, projects, refresh, tracks, weights
+from tensortrail.cpp.building import precompiled, toolchain
+from tensortrail.cpp.text import preamble, source
+from tensortrail.exercises import spec
+from tensortrail.workspace import edition
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
 TAGS = {answers.TAG, answers.BUILD_TAG, lessons.DIAGRAM_TAG, refresh.UNCOMPARED}
@@ -154,16 +155,19 @@ def headers_of(cell):
     """The large headers that a C++ cell is built with, as a lesson declares them."""
     line, _, body = cell.partition("\n")
     if "_module" in line:
-        used = {units.EXTENSION if x == units.TORCH else x for x in preamble.read(body).headers}
+        used = {
+            precompiled.EXTENSION if x == precompiled.TORCH else x
+            for x in preamble.read(body).headers
+        }
     elif source.has_main(body):
         used = set(preamble.read(body).headers)
     elif "--sycl" in line or toolchain.SYCL_SUFFIX in line:
         with_torch = source.names_torch(body) or re.search("--(in|out) ", line)
-        used = {toolchain.SYCL_HEADER, *[units.TORCH] * bool(with_torch)}
+        used = {toolchain.SYCL_HEADER, *[precompiled.TORCH] * bool(with_torch)}
         used |= set(preamble.read(body).headers)
     else:
-        used = {units.TORCH, *preamble.read(body).headers}
-    large = [toolchain.SYCL_HEADER, units.TORCH, units.SCRIPT, units.EXTENSION]
+        used = {precompiled.TORCH, *preamble.read(body).headers}
+    large = [toolchain.SYCL_HEADER, precompiled.TORCH, precompiled.SCRIPT, precompiled.EXTENSION]
     return " ".join(name for name in large if name in used)
 
 
@@ -173,7 +177,7 @@ def test_the_lesson_declares_what_it_needs(lesson):
     assert set(needs.projects) == set(re.findall(r'(?:project\("|projects/)(\w+)', code))
     assert all(map(projects.files, needs.projects))
     assert bool(needs.weights) == ("weights_file" in code)
-    assert all(map(assets.recorded_hashes, needs.weights))
+    assert all(map(weights.recorded_hashes, needs.weights))
     if lesson.track not in ("itex", "kompute"):  # which have no torch
         used = {headers_of(cell) for cell in cells if cell.startswith("%%cpp")}
         assert set(needs.headers) >= used - {""}

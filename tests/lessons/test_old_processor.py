@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tensortrail import folders, run
+from tensortrail import run
+from tensortrail.system import folders
 
 pytestmark = [
     pytest.mark.slow,

@@ -5,8 +5,8 @@ import re
 import pytest
 from lesson_runs import each_on_any_worker, verdicts
 
-from tensortrail import TensorTrailError, lessons
-from tensortrail.course import refresh
+from tensortrail import TensorTrailError
+from tensortrail.course import lessons, refresh
 
 pytestmark = [pytest.mark.long, pytest.mark.any_torch]
 

@@ -9,8 +9,8 @@ import nbformat
 import pytest
 from lesson_runs import RELEASES, each_on_any_worker, verdicts
 
-from tensortrail import lessons
-from tensortrail.course import edition, refresh
+from tensortrail.course import lessons, refresh
+from tensortrail.workspace import edition
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,8 +6,10 @@ import pytest
 import torch
 from torchvision.transforms.v2 import functional
 
-from tensortrail import folders, open_photo
-from tensortrail.cpp import build, modules
+from tensortrail import open_photo
+from tensortrail.cpp import modules
+from tensortrail.cpp.building import build
+from tensortrail.system import folders
 
 PROJECTS = folders.notebooks() / "projects"
 CELL = f"""#include <torch/extension.h>

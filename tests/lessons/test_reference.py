@@ -8,7 +8,8 @@ import nbformat
 import pytest
 import torch
 
-from tensortrail.cpp import build, modules
+from tensortrail.cpp import modules
+from tensortrail.cpp.building import build
 
 pytestmark = pytest.mark.any_torch
 

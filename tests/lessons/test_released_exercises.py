@@ -8,9 +8,10 @@ import pytest
 from IPython.utils.capture import capture_output
 from lesson_runs import RELEASES
 
-from tensortrail import check, hint, lessons, solution
-from tensortrail.course import progress
-from tensortrail.exercises import answers, spec
+from tensortrail import check, hint, solution
+from tensortrail.course import answers, lessons
+from tensortrail.exercises import spec
+from tensortrail.workspace import progress
 
 ROOT = Path(__file__).parents[2]
 CORE = [lesson for lesson in lessons.every() if not lesson.track]

@@ -7,8 +7,7 @@ import nbformat
 import pytest
 from lesson_runs import compares, each_on_any_worker, look_alike, pictures
 
-from tensortrail import lessons
-from tensortrail.course import refresh
+from tensortrail.course import lessons, refresh
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from tensortrail import folders
-from tensortrail.cpp import build, modules
+from tensortrail.cpp import modules
+from tensortrail.cpp.building import build
+from tensortrail.system import folders
 
 HEADER = folders.notebooks() / "projects/tensor_files/readers.h"
 DTYPES = ["float64", "float32", "float16", "int64", "int32", "int16", "int8", "uint8", "bool"]

@@ -9,7 +9,7 @@ import re
 import tree_sitter
 import tree_sitter_cpp
 
-from tensortrail.exercises import answers
+from tensortrail.course import answers
 
 OPERATORS = {
     **{"+": "-", "-": "+", "*": "+", "/": "*", "//": "/", "%": "/", "**": "*", "@": "*"},

@@ -9,7 +9,7 @@ import time
 import psutil
 from jupyter_client import KernelManager
 
-from tensortrail.exercises import answers
+from tensortrail.course import answers
 
 RIGHT, WRONG, UNBUILT, STOPPED = "right", "rejected", "did not build", "hung or died"
 

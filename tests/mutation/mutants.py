@@ -8,7 +8,7 @@ from pathlib import Path
 
 import edits
 
-from tensortrail.exercises import answers
+from tensortrail.course import answers
 
 EQUIVALENT = Path(__file__).with_name("equivalent")
 MOST, MOST_FOR_A_BUILD = 12, 24

@@ -5,8 +5,7 @@ import mutants
 import nbformat.v4
 import pytest
 
-from tensortrail import lessons
-from tensortrail.exercises import answers
+from tensortrail.course import answers, lessons
 
 
 @pytest.mark.parametrize("lesson", lessons.every(), ids=lambda lesson: lesson.id)

@@ -7,8 +7,7 @@ import mutants
 import pytest
 from lesson_kernel import RIGHT, LessonKernel
 
-from tensortrail import lessons
-from tensortrail.exercises import answers
+from tensortrail.course import answers, lessons
 
 pytestmark = pytest.mark.slow
 

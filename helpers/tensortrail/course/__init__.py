@@ -1,1 +1,1 @@
-"""The course as files: its editions, and a learner's workspace."""
+"""The lessons as data: finding them, their answer cells, and what they need."""

@@ -5,9 +5,9 @@ import re
 import textwrap
 from pathlib import Path
 
-from .. import folders, handout
 from ..draw import markdown
 from ..errors import SetupError, UsageError
+from ..system import folders, handout
 
 _LANGUAGES = {".cpp": "cpp", ".h": "cpp", ".py": "python", ".txt": "cmake"}
 _LANGUAGES |= {".pbs": "bash", ".slurm": "bash", ".c": "c", ".f90": "fortran", ".sycl": "cpp"}

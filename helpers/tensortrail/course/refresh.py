@@ -11,12 +11,13 @@ import nbclient
 import nbformat
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
-from .. import folders, handout
-from ..cpp import dots
+from ..cpp.building import progress_line
 from ..errors import TensorTrailError, UsageError
-from ..lessons import METADATA, Lesson, cell_metadata
-from . import cells, tracks
-from .sockets import PrivateKernel
+from ..system import folders, handout
+from ..system.sockets import PrivateKernel
+from ..workspace import cells
+from . import tracks
+from .lessons import METADATA, Lesson, cell_metadata
 
 UNCOMPARED = "nbval-ignore-output"
 
@@ -88,5 +89,5 @@ def as_stored(outputs: list[Any]) -> list[Any]:
 def _whole_streams(pieces: list[Any]) -> Iterator[Any]:
     """Where a stream is cut into messages, and how two streams interleave, depends on timing."""
     for name in ("stderr", "stdout"):
-        if text := dots.LINES.sub("", "".join(x.text for x in pieces if x.name == name)):
+        if text := progress_line.LINES.sub("", "".join(x.text for x in pieces if x.name == name)):
             yield nbformat.v4.new_output("stream", name=name, text=text)

@@ -6,10 +6,11 @@ import runpy
 import sys
 from pathlib import Path
 
-from .. import folders, lessons
 from ..errors import SetupError, UsageError
+from ..system import folders
+from . import lessons
 
-WITH_MAGICS = "--ext=tensortrail.course.startup"  # an option of ipykernel
+WITH_MAGICS = "--ext=tensortrail.notebook.startup"  # an option of ipykernel
 
 _MORE_PROGRAMS = "TENSORTRAIL_PROGRAMS"  # a folder that the launcher adds to this track's PATH
 

@@ -3,10 +3,9 @@
 import sys
 from collections.abc import Iterable
 
-from .. import assets
-from ..cpp import build
-from ..exercises import answers
-from ..lessons import Lesson
+from ..cpp.building import build
+from . import answers, weights
+from .lessons import Lesson
 
 
 def compile_headers(lessons: Iterable[Lesson]) -> None:
@@ -16,10 +15,10 @@ def compile_headers(lessons: Iterable[Lesson]) -> None:
 
 def fetch_weights(lessons: Iterable[Lesson]) -> None:
     for model in sorted({model for lesson in lessons for model in lesson.needs.weights}):
-        for file in assets.recorded_hashes(model):
-            if not assets.stored_weights(model, file):
+        for file in weights.recorded_hashes(model):
+            if not weights.stored_weights(model, file):
                 print(f"Downloading {file} of {model}, once only", file=sys.stderr)
-                assets.weights_file(model, file)
+                weights.weights_file(model, file)
 
 
 def run_lesson(lesson: Lesson) -> None:

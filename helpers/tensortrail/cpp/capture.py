@@ -14,7 +14,8 @@ import tempfile
 import threading
 from typing import Any, BinaryIO
 
-from . import build, output
+from ..system import clipping
+from .building import build
 
 _libc = ctypes.PyDLL(None)
 
@@ -56,9 +57,9 @@ class _Redirect:
                 return
             _libc.fflush(None)
             start, end = self._shown.value, os.fstat(self._file.fileno()).st_size
-            if (lost := end - start - output.HEAD - output.TAIL) > 0:
-                self._write(self._read(start, start + output.HEAD) + output.gap(lost))
-                start = end - output.TAIL
+            if (lost := end - start - clipping.HEAD - clipping.TAIL) > 0:
+                self._write(self._read(start, start + clipping.HEAD) + clipping.gap(lost))
+                start = end - clipping.TAIL
             if end > start:
                 self._write(self._read(start, end))
             self._shown.value = end
@@ -73,7 +74,7 @@ def _trimmed_file(shown: ctypes.c_long) -> BinaryIO:
     # In memory, so a full disk does not matter. conda's Python lacks os.memfd_create.
     descriptor = _libc.memfd_create(b"tensortrail", 0)
     os.set_inheritable(descriptor, False)
-    sizes = map(ctypes.c_long, (output.HEAD, output.TAIL))
+    sizes = map(ctypes.c_long, (clipping.HEAD, clipping.TAIL))
     arguments = os.dup(descriptor), ctypes.byref(shown), *sizes
     threading.Thread(target=_trim(), args=arguments, daemon=True).start()
     return open(descriptor, "r+b")

@@ -13,7 +13,10 @@ from types import ModuleType
 from typing import NoReturn
 
 from ..errors import CompileError, RunError
-from . import child, faults, handles, remedies, toolchain
+from ..system import child
+from . import operator_handles
+from .building import toolchain
+from .explaining import faults, remedies
 
 _REGISTERS_WHILE_LOADING = re.compile(
     rb"STABLE_TORCH_LIBRARY|RegisterOperators|\bclass_<[^(]*\(\s*\""
@@ -35,7 +38,7 @@ class _Version:
         hooks = self._operator_hooks()
         error = ctypes.PYFUNCTYPE(ctypes.c_char_p)(hooks[0])() if hooks else None
         if hooks:
-            handles.follow_definitions()
+            operator_handles.follow_definitions()
         return error.decode(errors="replace") if error else None
 
     def rehearse_operators(self) -> str:
@@ -45,7 +48,7 @@ class _Version:
     def close_operators(self) -> None:
         if hooks := self._operator_hooks():
             ctypes.PYFUNCTYPE(None)(hooks[1])()
-            handles.drop_undefined()
+            operator_handles.drop_undefined()
 
     def _operator_hooks(self) -> list[int]:
         """The two functions of support/modules/torch/library.h, if the module has operators."""

@@ -10,23 +10,12 @@ from typing import Any, TextIO
 
 import psutil
 
-from .. import folders
 from ..errors import CompileError, RunError, SetupError, UsageError
-from . import (
-    build,
-    child,
-    faults,
-    libtorch,
-    output,
-    preamble,
-    remedies,
-    sanitizer,
-    source,
-    statements,
-    toolchain,
-    transfer,
-    units,
-)
+from ..system import child, clipping, folders
+from . import transfer
+from .building import build, libtorch, precompiled, toolchain
+from .explaining import faults, remedies, sanitizer
+from .text import preamble, source, statements
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -61,10 +50,12 @@ class Program:
         # Beside a second large library, even compiled, torch is too slow to include unasked.
         wanted = crossing or source.names_torch(self.cell) or not tools.own_headers
         with_torch = wanted and toolchain.has_torch()
-        headers = [*tools.own_headers, *[units.TORCH] * with_torch, "iostream"]
+        headers = [*tools.own_headers, *[precompiled.TORCH] * with_torch, "iostream"]
         # Ahead of our own header, which would end the run of includes that a unit can replace.
         for name, before in preamble.read(self.cell).headers.items():
-            headers += [name] * (name in (units.SCRIPT, units.VECTORS) and not before.macros)
+            headers += [name] * (
+                name in (precompiled.SCRIPT, precompiled.VECTORS) and not before.macros
+            )
         return statements.wrap_in_main(
             self.cell,
             headers + [transfer.HEADER] * crossing,
@@ -183,14 +174,14 @@ class _Console:
         self.last_words = ""
         self._written: list[str] = []
         self._stream: TextIO = sys.stdout
-        self._clipper = output.Clipper()
+        self._clipper = clipping.Clipper()
 
     def out(self, text: str) -> None:
         self._write(sys.stdout, text)
 
     def err(self, text: str) -> None:
         if self.last_words:
-            self.last_words = (self.last_words + text)[: output.HEAD]
+            self.last_words = (self.last_words + text)[: clipping.HEAD]
         elif found := _UNCAUGHT.search(text):
             self._write(sys.stderr, text[: found.start()])
             self.last_words = text[found.start() :]

@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import folders, handout
 from ..errors import UsageError
-from . import build, source, toolchain, transfer
+from ..system import folders, handout
+from . import transfer
+from .building import build, toolchain
 from .program import Program
+from .text import source
 
 _MANIFEST = ".saved-cell.json"
 

@@ -21,10 +21,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from .. import folders
 from ..errors import RunError, UsageError, a_or_an
-from ..kinds import is_a
-from . import libtorch
+from ..system import folders
+from ..system.lazy_types import is_a
+from .building import libtorch
 
 if TYPE_CHECKING:
     import torch

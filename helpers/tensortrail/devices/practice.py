@@ -4,7 +4,7 @@ import ctypes
 import sys
 from pathlib import Path
 
-from ..cpp import build, libtorch
+from ..cpp.building import build, libtorch
 from ..errors import SetupError, interruptible
 from . import sim_module
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError, a_or_an
-from ..kinds import is_a
+from ..system.lazy_types import is_a
 
 Index = tuple[int, ...]
 

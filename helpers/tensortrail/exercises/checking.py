@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from .. import folders, journal
 from ..cpp import modules
+from ..system import folders
+from ..workspace import journal
 from . import parts, spec, worker
 from .judge import judge, with_result
 from .printed import Printed

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..cpp import faults
+from ..cpp.explaining import faults
 from ..errors import CellError, TensorTrailError
 from . import compare
 from .spec import NOT_ATTEMPTED, Mistake

@@ -3,8 +3,9 @@
 import collections
 import textwrap
 
+from ..course import answers
 from ..draw import markdown
-from . import answers, spec
+from . import spec
 
 _hints_given: collections.Counter[str] = collections.Counter()
 

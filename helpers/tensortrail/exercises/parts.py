@@ -8,12 +8,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .. import cell_runs
-from ..cell_runs import Doubt
-from ..cpp import cache, modules
-from ..cpp.build import Built
+from ..course import answers
+from ..cpp import modules
+from ..cpp.building import cache
+from ..cpp.building.build import Built
 from ..cpp.program import Executable
-from . import answers
+from ..notebook import cell_runs
+from ..notebook.cell_runs import Doubt
 from .spec import Exercise
 
 _ASKED_FOR = {

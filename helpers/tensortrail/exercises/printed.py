@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import TextIO
 
-from ..cpp.output import Clipper
+from ..system.clipping import Clipper
 
 NEW_CASE = "\x1e"  # in the output itself, where a case begins
 VERDICT_REACHED = "\x1d"  # and where the last one ends

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from .. import lessons
+from ..course import lessons
+from ..course.lessons import Lesson
 from ..draw.timeline import Timeline
 from ..errors import UsageError
-from ..lessons import Lesson
 
 NOT_ATTEMPTED = "not attempted"
 

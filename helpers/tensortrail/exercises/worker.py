@@ -16,9 +16,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import folders
-from ..cpp import build, child, clock, faults, toolchain
+from ..cpp.building import build, toolchain
+from ..cpp.explaining import faults
 from ..errors import TensorTrailError, interruptible
+from ..system import child, clock, folders
 from . import spec
 from .judge import judge, with_result
 from .parts import InModule

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tensortrail import CompileError, SetupError
-from tensortrail.cpp.toolchain import find_program
+from tensortrail.cpp.building.toolchain import find_program
 
 _OUT = Path("out")
 

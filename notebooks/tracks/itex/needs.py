@@ -1,6 +1,6 @@
 from importlib import metadata, util
 
-from tensortrail.cpp import toolchain
+from tensortrail.cpp.building import toolchain
 
 
 def installed(*names):

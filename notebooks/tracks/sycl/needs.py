@@ -3,7 +3,7 @@ import re
 import runpy
 from pathlib import Path
 
-from tensortrail.cpp import toolchain
+from tensortrail.cpp.building import toolchain
 
 
 def lacking():

@@ -1,8 +1,8 @@
 import nbformat
 import pytest
 
-from tensortrail import folders
 from tensortrail.course import refresh
+from tensortrail.system import folders
 
 INFERENCE = folders.notebooks() / "12_xpu_inference.ipynb"
 LESSON = folders.notebooks() / "tracks" / "ipex" / "01_ipex.ipynb"

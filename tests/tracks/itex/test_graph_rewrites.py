@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tensortrail import folders, lessons
+from tensortrail.course import lessons
+from tensortrail.system import folders
 
 LESSON = lessons.find("itex/01")
 REFUSAL = "could not create a primitive descriptor"

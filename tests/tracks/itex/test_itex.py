@@ -17,9 +17,10 @@ import numpy as np
 import pytest
 from lesson_runs import RELEASES
 
-from tensortrail import excerpt, folders, lessons
-from tensortrail.course import tracks
-from tensortrail.exercises import answers, spec
+from tensortrail import excerpt
+from tensortrail.course import answers, lessons, tracks
+from tensortrail.exercises import spec
+from tensortrail.system import folders
 
 PROJECTS = folders.notebooks() / "projects"
 importing = runpy.run_path(str(PROJECTS / "tf_tools" / "importing.py"))

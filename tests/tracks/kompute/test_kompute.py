@@ -10,9 +10,9 @@ import nbformat
 import pytest
 from lesson_runs import RELEASES
 
-from tensortrail import folders, lessons
-from tensortrail.cpp import toolchain
-from tensortrail.exercises import answers
+from tensortrail.course import answers, lessons
+from tensortrail.cpp.building import toolchain
+from tensortrail.system import folders
 
 TRACK = folders.notebooks() / "tracks" / "kompute"
 LAVAPIPE = next(Path(sys.base_prefix).glob("share/vulkan/icd.d/lvp_icd*.json"), None)

@@ -1,6 +1,6 @@
 import pytest
 
-from tensortrail.cpp import toolchain
+from tensortrail.cpp.building import toolchain
 
 
 @pytest.fixture

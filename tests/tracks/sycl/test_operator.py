@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from tensortrail import folders, lessons, run
-from tensortrail.cpp import toolchain
+from tensortrail import run
+from tensortrail.course import lessons
+from tensortrail.cpp.building import toolchain
+from tensortrail.system import folders
 
 PROJECT = folders.notebooks() / "projects" / "sycl_operator"
 STAND_IN = Path(__file__).with_name("stand_in_xpu.cpp")

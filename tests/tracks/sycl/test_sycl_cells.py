@@ -11,9 +11,10 @@ import pytest
 import torch
 from lesson_runs import RELEASES, verdicts
 
-from tensortrail import CompileError, UsageError, folders, lessons, project
-from tensortrail.course import refresh
-from tensortrail.exercises import answers, spec
+from tensortrail import CompileError, UsageError, project
+from tensortrail.course import answers, lessons, refresh
+from tensortrail.exercises import spec
+from tensortrail.system import folders
 
 ROOT = Path(__file__).parents[3]
 

@@ -11,10 +11,11 @@ import nbformat
 import pytest
 import torch
 
-from tensortrail import device_checks, folders
 from tensortrail.course import projects
-from tensortrail.cpp import libtorch, shortcuts, toolchain, units
+from tensortrail.cpp.building import header_choice, libtorch, precompiled, toolchain
 from tensortrail.cpp.program import Program
+from tensortrail.doctor import device_checks
+from tensortrail.system import folders
 
 XPU_NAME = re.compile(r"\b((?:c10|at)::xpu::)(\w+)")
 XPU_ONLY = re.compile(r"\b(c10|at|ATen)(::|/)xpu\b|^\s*#\s*(el)?if.*xpu", re.I | re.M)
@@ -46,7 +47,7 @@ def type_check(text, folder, scratch):
     turn_on_xpu(scratch)
     (scratch / "branch.cpp").write_text(text)
     tools = toolchain.for_sycl()
-    unit = shortcuts.choose(tools, f"#include <{units.TORCH}>", [])
+    unit = header_choice.choose(tools, f"#include <{precompiled.TORCH}>", [])
     flags = [*tools.compile_flags, *unit.compile_flags, f"-I{scratch}", f"-I{folder}", "-w"]
     flags += ["-fsyntax-only", "-ferror-limit=0"]
     return tools.call([*flags, str(scratch / "branch.cpp")], scratch)

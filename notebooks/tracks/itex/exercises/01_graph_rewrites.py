@@ -4,8 +4,8 @@ import runpy
 
 import numpy as np
 
-from tensortrail import folders
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.system import folders
 
 
 def rewritten(function, *arrays):

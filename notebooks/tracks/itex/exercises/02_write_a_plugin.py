@@ -4,8 +4,9 @@ import json
 import runpy
 from pathlib import Path
 
-from tensortrail import folders, project, run
+from tensortrail import project, run
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.system import folders
 
 TRIALS = Path(__file__).with_name("plugin_trials.py")
 MARK = "A trial says: "

@@ -8,7 +8,7 @@ import numpy
 import torch
 
 from tensortrail import CompileError, open_photo
-from tensortrail.cpp.source import code_only
+from tensortrail.cpp.text.source import code_only
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
 
 TRIALS = runpy.run_path(str(Path(__file__).with_name("trials.py")))

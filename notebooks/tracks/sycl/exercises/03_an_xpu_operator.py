@@ -9,7 +9,7 @@ import numpy
 import torch
 
 from tensortrail import CompileError, device, run
-from tensortrail.cpp.source import code_only
+from tensortrail.cpp.text.source import code_only
 from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, refuses, same
 
 SPIRV_MAGIC = struct.pack("<I", 0x07230203)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy
 
-from tensortrail import folders, run
+from tensortrail import run
 from tensortrail.cpp import modules
-from tensortrail.cpp.source import code_only
+from tensortrail.cpp.text.source import code_only
 from tensortrail.exercises import Mistake
+from tensortrail.system import folders
 
 PROJECTS = folders.notebooks() / "projects"
 

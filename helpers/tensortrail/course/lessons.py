@@ -1,0 +1,126 @@
+"""The solved lessons, and what each declares that it needs."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..system import folders
+
+TRACK_VARIABLE = "TENSORTRAIL_TRACK"
+METADATA = "tensortrail"  # our key in a notebook's metadata
+DIAGRAM_TAG = "diagram"
+
+_OUTLINE = json.loads((folders.notebooks() / "course.json").read_bytes())
+
+
+@dataclass(frozen=True)
+class Needs:
+    """docs/writing-lessons.md describes each field."""
+
+    weights: Sequence[str] = ()
+    projects: Sequence[str] = ()
+    headers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def number(self) -> str:
+        return self.name.partition("_")[0]
+
+    @property
+    def track(self) -> str:
+        """Its track, or "" for a core lesson."""
+        return self.path.parent.name if self.path.parent.parent.name == "tracks" else ""
+
+    @property
+    def id(self) -> str:
+        """What its exercises' ids start with: `04`, or `sycl/01`."""
+        return f"{self.track}/{self.number}" if self.track else self.number
+
+    @property
+    def title(self) -> str:
+        first = json.loads(self.path.read_bytes())["cells"][0]
+        return "".join(first["source"]).partition("\n")[0].lstrip("# ")
+
+    @property
+    def place(self) -> Path:
+        """Where it is in a workspace."""
+        return self.path.relative_to(folders.notebooks())
+
+    @property
+    def exercises_file(self) -> Path:
+        return self.path.parent / "exercises" / f"{self.name}.py"
+
+    @property
+    def retired_file(self) -> Path:
+        """The exercises that have left the lesson, and that older notebooks still check."""
+        return self.exercises_file.parent / "retired" / self.exercises_file.name
+
+    @property
+    def needs(self) -> Needs:
+        ours = json.loads(self.path.read_bytes())["metadata"].get(METADATA, {})
+        return Needs(**ours.get("needs", {}))
+
+    def read(self) -> Any:
+        import nbformat
+
+        return nbformat.read(self.path, as_version=4)
+
+
+def cell_metadata(tags: Sequence[str]) -> dict[str, Any]:
+    """A diagram's code is not part of the lesson, so it starts folded."""
+    folded = {"jupyter": {"source_hidden": True}} if DIAGRAM_TAG in tags else {}
+    return {"tags": sorted(tags), **folded} if tags else {}
+
+
+def every() -> list[Lesson]:
+    """The core in order, then the tracks."""
+    return [Lesson(path) for path in folders.lessons()]
+
+
+def parts() -> dict[str, list[Lesson]]:
+    """The lessons in order, under the title of each part of the course."""
+    found: dict[str, list[Lesson]] = {}
+    part = ""
+    for lesson in every():
+        part = "Tracks" if lesson.track else _OUTLINE["parts"].get(lesson.number, part)
+        found.setdefault(part, []).append(lesson)
+    return found
+
+
+def routes(exercises: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each route's name, and those exercises that are on it, by their id, lesson or other route."""
+    for name, steps in (named := _OUTLINE["routes"]).items():
+        members = {member for step in steps for member in named.get(step, [step])}
+        yield name, [id for id in exercises if members & {id, id.partition(".")[0]}]
+
+
+def current_track() -> str:
+    """The track that the launcher or a kernel chose this environment for, or ""."""
+    return os.environ.get(TRACK_VARIABLE, "")
+
+
+def here() -> list[Lesson]:
+    """The lessons that this environment is for."""
+    return [lesson for lesson in every() if lesson.track == current_track()]
+
+
+def find(name: str) -> Lesson:
+    """The lesson that `4`, `04`, `04_reshaping.ipynb` or `sycl/01` means."""
+    given = Path(name.lower())
+    for lesson in every():
+        numbered = (given.parent.name, given.name.zfill(2)) == (lesson.track, lesson.number)
+        if (name and numbered) or given.name in (lesson.path.name, lesson.name):
+            return lesson
+    raise UsageError(f"There is no lesson {name!r}. Name one by its number, as in 04 or sycl/01.")

@@ -1,0 +1,1 @@
+"""Compile and link, with the headers compiled ahead and every result cached."""

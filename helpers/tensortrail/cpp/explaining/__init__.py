@@ -1,0 +1,1 @@
+"""Say what went wrong in a build or a run, and what to do about it."""

@@ -1,0 +1,1 @@
+"""Read a cell's C++, and make a whole file of it."""

@@ -1,0 +1,234 @@
+"""Examine this machine, and give a remedy for each fault."""
+
+import importlib.util
+import os
+import platform
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..course import weights
+from ..cpp.building import cache, toolchain
+from ..cpp.program import Program
+from ..devices.choose import device
+from ..errors import TensorTrailError
+from ..system import folders
+
+OK, NOTE, FAULT = "ok", "note", "fault"  # only a fault stops the core lessons
+
+_OLDEST_TORCH = (2, 8)
+_GRAPHICS = Path("/sys/class/drm")
+_PCI_VENDORS = {"0x8086": "xpu", "0x10de": "cuda"}
+_RENDER_NODES = Path("/dev/dri")
+_WSL_GPU = Path("/dev/dxg")  # WSL2 has this in place of the two folders above
+
+
+@dataclass(frozen=True)
+class _Gpu:
+    vendor: str
+    selectors: tuple[str, ...]  # variables that can hide it
+    header: str  # what AOTInductor's C++ includes for it
+    how_to_get_torch: str
+    how_to_get_driver: str
+    how_to_get_header: str
+
+
+_GPUS = {
+    "xpu": _Gpu(
+        "Intel",
+        ("ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK"),
+        "level_zero/ze_api.h",
+        "For an Arc or Data Center GPU, start with ./lab --xpu.",
+        "Install Intel's GPU compute driver, with Level Zero, and see that torch supports the GPU.",
+        "Install g++, and Level Zero's headers (Debian, Ubuntu: apt install libze-dev).",
+    ),
+    "cuda": _Gpu(
+        "NVIDIA",
+        ("CUDA_VISIBLE_DEVICES",),
+        "cuda_runtime_api.h",
+        "Install a CUDA build of torch, and run ./lab --system.",
+        "Install a driver that is new enough for this torch's CUDA.",
+        "Install g++ and the CUDA toolkit, and set CUDA_HOME to its folder.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    status: str
+    detail: str
+    remedy: str = ""
+
+
+def examine() -> list[Finding]:
+    examinations: list[tuple[str, Callable[[], Iterator[tuple[str, ...]]]]] = [
+        ("python", _python),
+        ("torch", _torch),
+        ("devices", _devices),
+        ("compiler", _compiler),
+        ("inductor", _inductor),
+        ("cache", _cache),
+        ("weights", _weights),
+        ("build", _build),
+    ]
+    findings = []
+    for topic, examination in examinations:
+        try:
+            findings += [Finding(topic, *found) for found in examination()]
+        except TensorTrailError as error:
+            problem, _, remedy = str(error).partition(". ")
+            findings.append(Finding(topic, FAULT, problem, remedy))
+        except (ImportError, OSError, RuntimeError) as error:
+            remedy = "Run ./lab, or install a matching torch and torchvision."
+            findings.append(Finding(topic, FAULT, f"{type(error).__name__}: {error}", remedy))
+    return findings
+
+
+def as_text(findings: list[Finding]) -> str:
+    return "\n".join(
+        f"{each.status:5}  {each.topic:8}  "
+        + f"\n{'':17}".join([*each.detail.splitlines(), *each.remedy.splitlines()])
+        for each in findings
+    )
+
+
+def _python() -> Iterator[tuple[str, ...]]:
+    yield OK, f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+
+
+def _torch() -> Iterator[tuple[str, ...]]:
+    import torch
+
+    # Only the first two numbers count: a site's own build of 2.8 is called 2.8.0a0+git….
+    if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
+        yield FAULT, f"{torch.__version__} is older than 2.8", "Run ./lab without --system."
+    import torchvision
+
+    yield OK, f"{torch.__version__}, with torchvision {torchvision.__version__}"
+
+
+def _devices() -> Iterator[tuple[str, ...]]:
+    import torch
+
+    vendors = {file.read_text().strip() for file in _GRAPHICS.glob("card*/device/vendor")}
+    present = {_PCI_VENDORS.get(vendor) for vendor in vendors}
+    asked = os.environ.get("TENSORTRAIL_DEVICE", "").strip().lower().partition(":")[0]
+    unusable = {
+        kind: _why_unusable(kind, kind in present)
+        for kind in _GPUS
+        if kind in (asked, *present) and not getattr(torch, kind).is_available()
+    }
+    if asked in unusable:  # choosing it would only say to come here
+        problem, remedy = unusable.pop(asked)
+        yield FAULT, f"the lessons are set to run on {asked}, but {problem}", remedy
+    else:
+        chosen = device()
+        detail = f"lessons run on {chosen}"
+        try:
+            if chosen.type != "cpu":
+                detail += f" ({getattr(torch, chosen.type).get_device_name(chosen)})"
+            yield OK, detail
+        except RuntimeError as error:  # counting devices does not start their runtime
+            yield FAULT, f"{chosen} is listed, but does not start: {error}", "Update its driver."
+    for problem, remedy in unusable.values():
+        yield NOTE, problem, remedy
+
+
+def _why_unusable(kind: str, present: bool) -> tuple[str, str]:
+    """The first thing that this kind of GPU lacks, and its remedy."""
+    import torch
+
+    gpu = _GPUS[kind]
+    if not getattr(torch, kind)._is_compiled():
+        seen = f", though there is an {gpu.vendor} GPU" * present
+        return f"this torch has no {kind.upper()} support{seen}", gpu.how_to_get_torch
+    if hiding := [f"{name}={os.environ[name]}" for name in gpu.selectors if name in os.environ]:
+        return f"torch finds no {gpu.vendor} GPU with {' '.join(hiding)}", "Correct or unset that."
+    if not present and not _WSL_GPU.exists():
+        remedy = "On a cluster, use a compute node. In a container, pass the GPU in."
+        return f"the system shows no {gpu.vendor} GPU", f"{remedy} Or set TENSORTRAIL_DEVICE=cpu."
+    closed = [x for x in _RENDER_NODES.glob("renderD*") if not os.access(x, os.R_OK | os.W_OK)]
+    if kind == "xpu" and closed:
+        return f"you may not open {closed[0]}", "Join the group `render`, and log in again."
+    return f"torch cannot use the {gpu.vendor} GPU", gpu.how_to_get_driver
+
+
+def _inductor() -> Iterator[tuple[str, ...]]:
+    """On a GPU, AOTInductor needs more than the wheels bring."""
+    try:
+        kind = device().type
+    except TensorTrailError:  # which `_devices` has reported
+        return
+    if kind not in _GPUS:
+        return
+    gpu = _GPUS[kind]
+    if not importlib.util.find_spec("triton"):
+        yield FAULT, f"AOTInductor needs Triton on {kind}", "Install the one that torch asks for."
+    elif not _compiler_finds(gpu.header, kind):
+        yield FAULT, f"AOTInductor needs <{gpu.header}> on {kind}", gpu.how_to_get_header
+    else:
+        yield OK, f"Triton and <{gpu.header}> are here, for AOTInductor"
+
+
+def _compiler_finds(header: str, kind: str) -> bool:
+    """Asks the compiler that Inductor uses, with the folders that it adds."""
+    from torch.utils import cpp_extension
+
+    try:
+        includes = [f"-I{folder}" for folder in cpp_extension.include_paths(kind)]
+        command = [os.environ.get("CXX", "g++"), *includes, "-E", "-xc++", "-include", header]
+        return subprocess.run([*command, os.devnull], capture_output=True).returncode == 0
+    except OSError:  # torch has found no toolkit, or there is no such compiler
+        return False
+
+
+def _compiler() -> Iterator[tuple[str, ...]]:
+    tools = toolchain.current()
+    detail = f"{tools.version}, C++{tools.torch.standard}"
+    if tools.has_header_units:
+        yield OK, f"{detail}, with header units and lld"
+    else:
+        fetch = "run `tensortrail compiler`" if toolchain.wants_clang() else "use clang 18 and lld"
+        remedy = f"For cells ten times faster, {fetch}."
+        yield NOTE, f"{detail}, with precompiled headers", remedy
+
+
+def _cache() -> Iterator[tuple[str, ...]]:
+    *shared, own = folders.caches()
+    yield OK, f"{own}, {cache.size() / 1e9:.1f} of at most {cache.LIMIT_BYTES / 1e9:.0f} GB"
+    if damaged := cache.damaged(own):
+        for built in damaged:
+            cache.discard(built)
+        remedy = "They are removed, and will be built again when a cell needs them."
+        yield NOTE, f"damaged builds in the cache: {len(damaged)}", remedy
+    for folder in shared:
+        if not (folder / "builds").is_dir():
+            yield NOTE, f"{folder} holds no builds", "Correct or unset TENSORTRAIL_SHARED_CACHE."
+        elif damaged := cache.damaged(folder):
+            remedy = "Its owner can repair it, with `tensortrail warm`."
+            yield NOTE, f"damaged builds in {folder}: {len(damaged)}", remedy
+        else:
+            yield OK, f"{folder}, shared"
+
+
+def _weights() -> Iterator[tuple[str, ...]]:
+    if weights.stored_weights():
+        yield OK, f"{weights.RESNET50} is downloaded"
+    else:
+        remedy = "The first lesson that needs it downloads 100 MB, so be online then."
+        yield NOTE, f"{weights.RESNET50} is not downloaded yet, or is damaged", remedy
+
+
+def _build() -> Iterator[tuple[str, ...]]:
+    total = "torch::arange(4).sum().item<int>()" if toolchain.has_torch() else "1 + 2 + 3"
+    program = Program(f"return {total} == 6 ? 0 : 1;  // {uuid.uuid4()}, so it is not cached")
+    start = time.perf_counter()
+    built = program.compile()
+    assert built
+    program.run(built)
+    cache.discard(built.path.parent)
+    yield OK, f"a C++ program built and ran in {time.perf_counter() - start:.1f} s"

@@ -1,0 +1,1 @@
+"""What a kernel gains: the magics, their options, and help in the editor."""

@@ -1,0 +1,1 @@
+"""Child processes, folders and safe writes. Nothing here knows of C++ or of lessons."""
