@@ -11,7 +11,7 @@ pytest_plugins = ["lesson_runs"]
 
 ROOT = Path(__file__).parent
 TRACK_WITH_THE_OLDEST_TORCH = "ipex"
-IN_EVERY_TRACK = {"test_other_editions.py", "test_locked.py", "test_sweep.py"}  # need no torch
+IN_EVERY_TRACK = {"test_learner_edition.py", "test_locked.py", "test_sweep.py"}  # need no torch
 QUICK_LESSON = "01"
 MARKERS = {
     "long": "takes more than a few seconds, so --quick leaves it out",

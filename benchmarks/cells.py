@@ -155,7 +155,7 @@ def main() -> int:
     met.append(row("Edited `%%cpp_module` cell", "`load_inline`", times, "s", 13, True))
 
     same = edited(PROGRAM)
-    binary = build.program(source.whole(same), same).path
+    binary = build.program(source.whole(same), same).build().path
     times = medians(
         lambda: shell.run_cell_magic("cpp", "", same),
         lambda: subprocess.run([binary], check=True),

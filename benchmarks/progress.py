@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tensortrail.system import folders
+from tensortrail.course import lessons
 
 
 def seconds(workspaces: list[Path]) -> float:
@@ -20,7 +20,7 @@ def seconds(workspaces: list[Path]) -> float:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
-        course = [Path(shutil.copy(lesson, scratch)) for lesson in folders.lessons()]
+        course = [Path(shutil.copy(lesson.path, scratch)) for lesson in lessons.every()]
         workspaces = [Path(scratch, f"learner{number}") for number in range(300)]
         for workspace in workspaces:
             workspace.mkdir()

@@ -121,7 +121,9 @@ def measure(model: Any, folder: Path, size: int) -> bool:
     sums = checksums(
         python | {name: functools.partial(engines.load(name, folder, size), x) for name in rivals}
     )
-    program = build.program(Path(__file__).with_suffix(".cpp").read_text(), "", ["-O2"]).path
+    program = (
+        build.program(Path(__file__).with_suffix(".cpp").read_text(), "", ["-O2"]).build().path
+    )
     with ExitStack() as stack:
         cpp, engine = (
             {malloc: stack.enter_context(worker(command, malloc)) for malloc in (PLAIN, TUNED)}

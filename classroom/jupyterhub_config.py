@@ -15,6 +15,7 @@ from jupyterhub.auth import PAMAuthenticator
 from tornado.web import HTTPError
 
 from tensortrail import UsageError
+from tensortrail.course import lessons
 from tensortrail.server import lab
 from tensortrail.system import folders
 from tensortrail.workspace import front_page, learners, updates
@@ -37,7 +38,7 @@ THREAD_LIMITS = [
 START = f"""
 umask 077
 export TMPDIR="$HOME/.cache/tmp" TENSORTRAIL_WORK="$HOME/{updates.ON_A_HUB}"
-[ -d "$TENSORTRAIL_WORK" ] || export JUPYTERHUB_DEFAULT_URL=/lab/tree/{folders.lessons()[0].name}
+[ -d "$TENSORTRAIL_WORK" ] || export JUPYTERHUB_DEFAULT_URL=/lab/tree/{lessons.every()[0].path.name}
 mkdir -p "$TMPDIR" "$TENSORTRAIL_WORK"
 tensortrail start "$TENSORTRAIL_WORK" --no-lab
 exec jupyterhub-singleuser "$@"
@@ -108,7 +109,7 @@ c.Spawner.args = [
     "--ServerApp.shutdown_no_activity_timeout=3600",
 ]
 c.Spawner.environment = {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "PATH": f"{folders.PROGRAMS}{os.pathsep}{os.environ['PATH']}",
     "JUPYTER_PREFER_ENV_PATH": "1",
     "JUPYTER_CONFIG_PATH": str(lab.SETTINGS),
     "TENSORTRAIL_SHARED_CACHE": str(SHARED_CACHE),

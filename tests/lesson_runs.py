@@ -21,7 +21,8 @@ import pytest
 from PIL import Image
 
 from tensortrail import device
-from tensortrail.course import answers, lessons, refresh, warm
+from tensortrail.course import answers, guide, lessons, refresh, warm
+from tensortrail.course.cells import by_exercise
 from tensortrail.cpp.building import toolchain
 from tensortrail.exercises import spec
 from tensortrail.system import folders
@@ -69,7 +70,7 @@ def pytest_collect_file(file_path, parent):
 class LessonRun(nbval.plugin.IPyNbFile):
     def collect(self):
         cells = list(super().collect())
-        pairs = answers.cells_by_id(self.nb)
+        pairs = by_exercise(self.nb)
 
         def attempt(id, name, sources, status, reason=""):
             run = {"cells": [*sources, pairs[id][1].source], "reason": reason}
@@ -99,13 +100,13 @@ class LessonRun(nbval.plugin.IPyNbFile):
                     yield from solved_again(id)
         yield LearnersFiles.from_parent(self, name="no cell overwrites a learner's file")
         for listing in spec.of_lesson(lessons.Lesson(self.path)):
-            id, exercise = listing.id, listing.exercise
+            id, others = listing.id, listing.guide
             yield attempt(id, "solution", map(answers.solved, sources[id]), "right")
-            for number, code in enumerate(exercise.also_right, 1):
-                yield attempt(id, f"right {number}", answers.answered(sources[id], code), "right")
-            for number, wrong in enumerate(exercise.wrong, 1):
-                cells = answers.answered(sources[id], wrong.code)
-                yield attempt(id, f"wrong {number}", cells, "wrong", wrong.reason)
+            for number, answer in enumerate(others.also_right, 1):
+                yield attempt(id, f"right {number}", guide.answered(sources[id], answer), "right")
+            for number, (answer, reason) in enumerate(others.wrong, 1):
+                cells = guide.answered(sources[id], answer)
+                yield attempt(id, f"wrong {number}", cells, "wrong", reason)
             yield from solved_again(id)
 
     def setup(self):
@@ -182,7 +183,7 @@ def verdicts(notebook):
     """Each exercise's status, in a notebook that has been run."""
     return {
         id: check.outputs[-1].data["text/plain"].partition("\n")[0].removeprefix(f"Exercise {id}: ")
-        for id, (_, check) in answers.cells_by_id(notebook).items()
+        for id, (_, check) in by_exercise(notebook).items()
     }
 
 

@@ -50,8 +50,6 @@ jobs:
               && ./lab --newest run python -I notebooks/projects/fast_norm/try_it.py
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # the slow tier runs past releases' lessons
       - name: Make room for five environments
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet /opt/ghc
       - run: sudo -H bash -c '${{ matrix.command }}'

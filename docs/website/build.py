@@ -11,9 +11,9 @@ import known_errors
 import nbformat
 from sphinx.cmd.build import build_main
 
-from tensortrail.course import answers, lessons
+from tensortrail.course import answers, edition, lessons
+from tensortrail.course.cells import DIAGRAM_TAG, by_exercise
 from tensortrail.exercises import guidance, spec
-from tensortrail.workspace import edition
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -25,7 +25,7 @@ def folded(title: str, body: str) -> str:
 
 
 def help_for(listing: spec.Listing) -> Iterator[str]:
-    for number, hint in enumerate(listing.exercise.hints, 1):
+    for number, hint in enumerate(listing.guide.hints, 1):
         yield folded(f"Hint {number}", hint)
     yield folded("Solution", guidance.explained(listing))
 
@@ -34,7 +34,7 @@ def for_reading(lesson: lessons.Lesson) -> Any:
     """The lesson with its outputs, but with each answer blank, and its help folded below it."""
     notebook = lesson.read()
     notebook.metadata.language_info["pygments_lexer"] = "ipython3"
-    pairs = answers.cells_by_id(notebook)
+    pairs = by_exercise(notebook)
     for listing in spec.of_lesson(lesson):
         cells, check = pairs[listing.id]
         folds = nbformat.v4.new_markdown_cell("\n\n".join(help_for(listing)))
@@ -42,7 +42,7 @@ def for_reading(lesson: lessons.Lesson) -> Any:
         for answer in cells:
             answer.source, answer.outputs = answers.blanked(answer.source), []
     for cell in notebook.cells:
-        if lessons.DIAGRAM_TAG in cell.metadata.get("tags", []):
+        if DIAGRAM_TAG in cell.metadata.get("tags", []):
             cell.metadata.tags.append("remove-input")
     notebook.cells = [part for cell in notebook.cells for part in with_described_figures(cell)]
     title, _, opening = notebook.cells[0].source.partition("\n")

@@ -4,6 +4,8 @@ from typing import Any
 
 from docutils import nodes  # type: ignore[import-untyped]
 
+from tensortrail.course import magic_line
+
 project = html_title = "Tensor Trail"
 author = "The Tensor Trail authors"
 extensions = ["myst_nb"]
@@ -27,11 +29,11 @@ highlight_language = "none"
 suppress_warnings = ["misc.highlighting_failure"]
 
 
-def highlight_cpp_cells(_app: Any, page: nodes.document) -> None:
+def highlight_cells_with_magics(_app: Any, page: nodes.document) -> None:
     for block in page.findall(nodes.literal_block):
-        if block.astext().startswith("%%cpp"):
-            block["language"] = "cpp"
+        if magic_line.MAGIC.match(text := block.astext()):
+            block["language"] = magic_line.language(text) or "none"
 
 
 def setup(app: Any) -> None:
-    app.connect("doctree-read", highlight_cpp_cells)
+    app.connect("doctree-read", highlight_cells_with_magics)

@@ -15,37 +15,11 @@ from .cpp.commands import run
 from .devices.choose import device
 from .devices.timing import benchmark
 from .draw.diagram import Diagram
-from .draw.picture import show
-from .draw.plots import show_plot
+from .draw.picture import show, show_plot
 from .errors import CompileError, RunError, SetupError, TensorTrailError, UsageError
 from .exercises.checking import check
 from .exercises.guidance import hint, solution
 from .workspace.front_page import show_progress
-
-__all__ = [
-    "CPU_TORCH",
-    "CompileError",
-    "Diagram",
-    "RunError",
-    "SetupError",
-    "TensorTrailError",
-    "UsageError",
-    "benchmark",
-    "check",
-    "device",
-    "excerpt",
-    "hint",
-    "open_photo",
-    "project",
-    "require_track",
-    "restore_torchscript",
-    "run",
-    "show",
-    "show_plot",
-    "show_progress",
-    "solution",
-    "weights_file",
-]
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -1,19 +1,7 @@
 """The errors that a learner is meant to read."""
 
 import contextlib
-import re
 from collections.abc import Iterator
-
-_VOWEL_SOUND = re.compile(
-    r"(?i:[ai8]|e(?!u)|o(?!ne)|hour)"
-    r"|[Uu](?:n(?!i)|ni[nm]|[lmp])"  # an unsigned, an Upsample; a uint8, a Union, a UserDict
-    r"|[FHLMNRSXfhlmnrsx](?![a-z])|n[dnp]|x|mps"  # spelt out: an LSTM, an ndarray
-)
-
-
-def a_or_an(noun: str) -> str:
-    """The noun after its article, as in "an int" and "a uint8"."""
-    return f"{'an' if _VOWEL_SOUND.match(noun) else 'a'} {noun}"
 
 
 @contextlib.contextmanager
@@ -22,7 +10,7 @@ def interruptible(outcome: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        vars(interrupt)["_render_traceback_"] = lambda: [f"Interrupted. {outcome}"]
+        vars(interrupt).setdefault("_render_traceback_", lambda: [f"Interrupted. {outcome}"])
         raise
 
 

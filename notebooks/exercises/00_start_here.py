@@ -1,6 +1,6 @@
 import torch
 
-from tensortrail.exercises import Exercise, Wrong
+from tensortrail.exercises import Exercise
 
 
 def matrices():
@@ -43,41 +43,12 @@ EXERCISES = [
         cases=matrices,
         reference=lambda matrix: matrix.select(1, -1),
         memory=True,
-        hints=[
-            "A matrix takes two indices, `matrix[row, column]`, and `:` means all of them.",
-            "`-1` is the last position. An integer index removes its dimension; a slice keeps it.",
-        ],
-        reasoning="""
-            Indexing with integers and slices copies nothing. It returns a tensor with new sizes,
-            strides and offset over the same storage: here it starts at the end of the first row,
-            and steps a whole row at a time.
-        """,
-        wrong=[
-            Wrong("return matrix[-1]", "has sizes [3]; it should have [2]"),
-            Wrong("return matrix[:, -1].clone()", "it should be a view"),
-            Wrong("return matrix[:, -1:]", "has sizes [2, 1]"),
-            Wrong("return matrix[:, -1:].squeeze()", "has sizes []; it should have [1]"),
-        ],
     ),
     Exercise(
         name="centre",
         cpp=True,
         cases=float_tensors,
         reference=lambda t: t - t.mean(),
-        hints=[
-            "Most of a tensor's methods are the same in C++ as in Python. `mean()` is one.",
-            "`-` makes a new tensor, while `-=` changes the caller's. Remember `return` and `;`.",
-        ],
-        reasoning="""
-            `t.mean()` is a tensor with no dimensions, which broadcasts against `t`, and `-` puts
-            the result in new memory. `t -= t.mean()` would give the same numbers, but `t` is a
-            handle to the caller's tensor, so the caller's would change too.
-        """,
-        wrong=[
-            Wrong("t -= t.mean();\nreturn t;", "After the call, the input"),
-            Wrong("return t - t.mean(0);", "has the value"),
-            Wrong("return t - t.mean().item<float>();", "The result has the value"),
-        ],
     ),
     Exercise(
         name="clip",
@@ -85,22 +56,6 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [([3, -1, 4],), ([-5, -6],), ([0, 1, 2**40, -(2**40)],), ([-1],), ([],)],
         reference=lambda numbers: [max(n, 0) for n in numbers],
-        hints=[
-            "What is `n` on each turn of the loop: an element of `numbers`, or a copy of one?",
-            "`auto n` copies. Look at how `same` was declared, a few cells up.",
-        ],
-        reasoning="""
-            `auto n` declares a new variable and copies each element into it, so the loop zeroed
-            the copies. `auto& n` is another name for the element itself. The parameter needs no
-            `&`: the function changes its own copy of the list, and returns that.
-        """,
-        wrong=[
-            Wrong(
-                "for (auto n : numbers) { if (n < 0) n = 0; }\nreturn numbers;",
-                "Item 1 of the result is -1; it should be 0",
-            ),
-            Wrong("for (auto& n : numbers) { if (n < 0) n = -n; }\nreturn numbers;", "is 1;"),
-        ],
     ),
     Exercise(
         name="make_scaler",
@@ -109,27 +64,5 @@ EXERCISES = [
         cases=factors_and_tensors,
         use=use_two_scalers,
         reference=lambda factor: lambda t: t * factor,
-        hints=[
-            "The answer has the form `return [...](torch::Tensor t) { return ...; };`.",
-            "`factor` dies when `make_scaler` returns. Which kind of capture survives that?",
-        ],
-        reasoning="""
-            `[factor]` stores a copy inside the lambda, which lives as long as the lambda does.
-            `[&factor]` and `[&]` also compile, but refer to a parameter that is gone once
-            `make_scaler` returns. Capture by reference only what lives longer than the lambda.
-        """,
-        wrong=[
-            Wrong(
-                "return [&factor](torch::Tensor t) { return t * factor; };",
-                "The first scaler's result has the value",
-            ),
-            Wrong(
-                "return [factor](torch::Tensor t) { return t.mul_(factor); };",
-                "The first scaler's result has the value -300",
-            ),
-            Wrong(
-                "return [f = float(factor)](torch::Tensor t) { return t * f; };", "an exact copy"
-            ),
-        ],
     ),
 ]

@@ -1,6 +1,6 @@
 import torch
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 
 BARS = {
     "white": [255, 255, 255],
@@ -145,25 +145,6 @@ EXERCISES = [
         cpp=True,
         cases=tensors_to_widen,
         reference=lambda t: t.new_zeros(*t.shape[:-1], t.shape[-1] + 1),
-        hints=[
-            "`zeros_like` cannot change the sizes, so you need `torch::zeros(sizes, options)`.",
-            "`t.sizes()` is read-only. `t.sizes().vec()` is a vector that you can change.",
-        ],
-        reasoning="""
-            Copying the sizes into a vector works for any number of dimensions, which
-            `{t.size(0), t.size(1) + 1}` does not. Passing `t.options()` carries the dtype over,
-            and the device too, so the same code works on a GPU.
-        """,
-        wrong=[
-            Wrong(
-                "auto sizes = t.sizes().vec();\nsizes.back() += 1;\nreturn torch::zeros(sizes);",
-                "has dtype torch.float32; it should have torch.uint8",
-            ),
-            Wrong(
-                "return torch::zeros({t.size(0), t.size(-1) + 1}, t.options());",
-                "has sizes [4, 5]; it should have [5]",
-            ),
-        ],
     ),
     Exercise(
         name="scores",
@@ -171,43 +152,12 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [(2, 3, 10), (1, 1, 0), (4, 2, -5), (0, 3, 1), (2, 0, 1), (1, 2, 2**40)],
         reference=lambda players, rounds, start: torch.full((players, rounds), float(start)),
-        hints=[
-            "What are the sizes of `table`? To `torch::tensor`, braces are data.",
-            "Once the sizes are right, look at the dtype. What does an integer give?",
-        ],
-        reasoning="""
-            `torch::tensor({players, rounds})` is a tensor of two numbers, so `full_like` made
-            another. And all the numbers are integers, so the result was int64. With the sizes
-            fixed, `torch::full` still needs to be told the dtype.
-        """,
-        wrong=[
-            Wrong(
-                "return torch::full_like(torch::tensor({players, rounds}), start);",
-                "has sizes [2]; it should have [2, 3]",
-            ),
-            Wrong("return torch::full({players, rounds}, start);", "has dtype torch.int64"),
-        ],
     ),
     Exercise(
         name="noisy_curve",
         cpp=True,
         cases=lambda: [(3, 1), (4, 42), (1, 7), (50, 2), (2, 0)],
         use=use_curve,
-        hints=[
-            "Go line by line. A Python list such as `[x, y]` becomes `{x, y}`, and `dim=1` is `1`.",
-            "There is no `**`, so use `x.pow(2)`. And `1 / n` divides two integers.",
-        ],
-        reasoning="""
-            The compiler finds `**`, `[x, y]` and `dim=1` for you. It does not find `1 / n`, which
-            is valid C++, and is 0 for every `n` above 1. `1.0 / n` fixes that, and so does
-            `torch::randn({n}) / n`, because dividing a tensor keeps the fraction. A test with a
-            seed finds this kind of mistake, which a look at random output would not.
-        """,
-        wrong=[
-            Wrong({"1.0 / n": "1 / n"}, "There is no noise at all"),
-            Wrong({"torch::manual_seed(seed);": ""}, "Is the seed set?"),
-            Wrong({"{x, y}, 1)": "{x, y})"}, "has sizes [2, 3]; it should have [3, 2]"),
-        ],
     ),
     Exercise(
         name="flip",
@@ -221,52 +171,12 @@ EXERCISES = [
             (torch.tensor([[0.5, 1.5]]),),
         ],
         reference=flip,
-        hints=[
-            "What type does `auto` stand for, and where do the numbers that it shows live?",
-            "The `.vec()` is right, but it comes too late.",
-        ],
-        reasoning="""
-            `original` pointed at the tensor's own sizes, which `t_()` swapped. `const` only
-            stops *you* from changing them through that name. Calling `.vec()` before the
-            transpose takes a copy while they are still the old ones.
-        """,
-        wrong=[
-            Wrong(
-                "const auto original = matrix.sizes();\nmatrix.t_();\nreturn original.vec();",
-                "Item 0 of the result is 3; it should be 2",
-            ),
-            Wrong(
-                "auto original = matrix.sizes().vec();\nmatrix = matrix.t();\nreturn original;",
-                "After the call, the input has sizes [2, 3]",
-            ),
-        ],
     ),
     Exercise(
         name="chessboard",
         cpp=True,
         cases=lambda: [(2,), (3,), (4,), (1,), (7,), (0,)],
         reference=lambda n: (torch.arange(n)[:, None] + torch.arange(n)) % 2,
-        hints=[
-            "Start from zeros. In Python, `board[0::2, 1::2] = 1` would do the even rows.",
-            "`1::2` is `Slice(1, None, 2)`. The odd rows need a second `index_put_`.",
-        ],
-        reasoning="""
-            Each pair of slices picks a quarter of the board, and `index_put_` writes through to
-            the original. Broadcasting works too: with `i = torch::arange(n)`, the board is
-            `(i.index({Slice(), None}) + i) % 2`.
-        """,
-        wrong=[
-            Wrong("return torch::arange(n * n).reshape({n, n}) % 2;", "the value 0 at [1, 0]"),
-            Wrong(
-                """
-                auto board = torch::zeros({n, n}, torch::kInt64);
-                board.index_put_({Slice(0, 2), Slice(1, 2)}, 1);
-                board.index_put_({Slice(1, 2), Slice(0, 2)}, 1);
-                return board;
-                """,
-                "the value 1 at [1, 1]",
-            ),
-        ],
     ),
     Exercise(
         name="test_card",
@@ -303,98 +213,5 @@ EXERCISES = [
         ],
         picture=draw_cards,
         seconds=30,
-        hints=[
-            "Copy the outline of the chessboard exercise: `using namespace`, the function, and "
-            "the `PYBIND11_MODULE` line with the new name. In the function, make `card` with "
-            "`torch::zeros` and `torch::kUInt8`, and return it. That passes stage 1.",
-            "Each band is like one of the squares in *Painting with `index_put_`*. For the bars, "
-            "put the colours in a 7 × 3 `torch::tensor`, and loop over `i`. Paint "
-            "`colours[i].reshape({3, 1, 1})` into all channels, the top rows, and that bar's "
-            "columns.",
-            "The gradient has a first value, a last value and a count. Which factory takes those? "
-            "A tensor of `width` values is broadcast over the band's channels and rows.",
-            "For the checkerboard, number the rows of the band from 0 with `arange`, and its "
-            "columns too. `torch::floor_divide(numbers, square)` says which square each one is in.",
-            "Reshape the rows' square numbers to a column, `{-1, 1}`, and add the columns' square "
-            "numbers. A pixel is white where that sum `% 2 == 0`, so paint that result times 255. "
-            "Write each edge exactly as the table does, and start with three `TORCH_CHECK` lines.",
-        ],
-        reasoning="""
-            The function makes the card once, and paints each band through slices. Broadcasting
-            does the repeating, so a bar needs only 3 values, and the gradient only one row.
-
-            Every edge multiplies before it divides. With `width / 7` as the width of a bar, the
-            dropped fractions would add up to a black stripe on the right. The checkerboard needs
-            `floor_divide`, because `/` on a tensor keeps the fraction. Its rows are counted from
-            the top of its own band, so it starts with a whole square at every height.
-
-            You could also make the three bands separately, and join them with `torch::cat`. Two
-            loops that paint one square at a time are right too, because a slice may run past the
-            edge. So is a loop over every pixel, but each `index_put_` is a call through the
-            dispatcher, and a full-size card would need millions of them.
-        """,
-        wrong=[
-            Wrong({"width}, torch::kUInt8)": "width})"}, "has dtype torch.float32"),
-            Wrong(
-                {"{255, 255, 0}, {0, 255, 255}": "{0, 255, 255}, {255, 255, 0}"},
-                "row 0, column 2 is cyan; it should be yellow",
-            ),
-            Wrong(
-                {"torch::linspace(0, 255, width).round()": "torch::arange(width) * (255 / width)"},
-                "In the gradient",
-            ),
-            Wrong(
-                {"arange(height - gradient_end)": "arange(gradient_end, height)"},
-                "row 18, column 0 is black; it should be white",
-            ),
-            Wrong(
-                {"i * width / 7, (i + 1) * width / 7": "width / 7 * i, width / 7 * (i + 1)"},
-                "row 0, column 3 is green; it should be cyan",
-            ),
-            Wrong({"square >= 1,": "square != 0,"}, "It should raise an error"),
-            Wrong({"square >= 1,": "square >= 0,"}, "an accident, not a refusal"),
-            Wrong(
-                {"linspace(0, 255, width).round()": "arange(width) * (255.0 / (width - 1))"},
-                "is grey 254; it should be white",
-            ),
-        ],
-        also_right=[
-            """
-            using namespace torch::indexing;
-
-            torch::Tensor bars(int64_t rows, int64_t width) {
-              auto colours = torch::tensor(
-                  {{1, 1, 0, 0, 1, 1, 0}, {1, 1, 1, 1, 0, 0, 0}, {1, 0, 1, 0, 1, 0, 1}});
-              auto bar_of_column = torch::zeros({width}, torch::kInt64);
-              for (int64_t i = 1; i < 7; ++i) bar_of_column.index_put_({Slice(i * width / 7)}, i);
-              auto row = colours.index({Slice(), None, bar_of_column});
-              return row * torch::full({rows, 1}, 255, torch::kUInt8);
-            }
-
-            torch::Tensor gradient(int64_t rows, int64_t width) {
-              return torch::ones({3, rows, 1}) * torch::arange(width) * 255 / (width - 1);
-            }
-
-            torch::Tensor checkerboard(int64_t rows, int64_t width, int64_t square) {
-              auto band = torch::zeros({3, rows, width});
-              for (int64_t y = 0; y < rows; y += square) {
-                for (int64_t x = y / square % 2 * square; x < width; x += 2 * square) {
-                  band.index_put_({Slice(), Slice(y, y + square), Slice(x, x + square)}, 255);
-                }
-              }
-              return band;
-            }
-
-            torch::Tensor test_card(int64_t height, int64_t width, int64_t square) {
-              TORCH_CHECK(height >= 4 && width >= 7 && square >= 1, "the card is too small");
-              int64_t half = height / 2, lower = 3 * height / 4;
-              auto card = torch::cat({bars(half, width), gradient(lower - half, width),
-                                      checkerboard(height - lower, width, square)}, 1);
-              return card.to(torch::kUInt8);
-            }
-
-            PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("test_card", &test_card); }
-            """
-        ],
     ),
 ]

@@ -2,7 +2,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong
+from tensortrail.exercises import Exercise, Mistake, Stage
 
 BYTE, HALF, FLOAT = torch.uint8, torch.float16, torch.float32
 
@@ -175,35 +175,6 @@ EXERCISES = [
             (0, True, False),
         ],
         reference=parameter,
-        hints=[
-            "One `if` makes new options and does not keep them. The other loses the old ones.",
-            "`torch::requires_grad()` starts a new chain. Continue from `options` instead, with "
-            "`.requires_grad(true)`.",
-        ],
-        reasoning="""
-            Each step must both start from the current options and be assigned back:
-            `options = options.property(value)`. The first `if` forgot the assignment. The
-            second started again from the defaults, which would have undone the first.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto options = torch::dtype(torch::kFloat32);
-                if (precise) options = options.dtype(torch::kFloat64);
-                if (trainable) options = torch::requires_grad();
-                return torch::zeros({n}, options);
-                """,
-                "has dtype torch.float32; it should have torch.float64",
-            ),
-            Wrong(
-                """
-                auto options = torch::dtype(precise ? torch::kFloat64 : torch::kFloat32);
-                if (trainable) options.requires_grad(true);
-                return torch::zeros({n}, options);
-                """,
-                "has requires_grad False",
-            ),
-        ],
     ),
     Exercise(
         name="counters",
@@ -212,24 +183,6 @@ EXERCISES = [
         use=also_on_a_second_gpu,
         seconds=60,  # a fake tensor imports much of torch
         reference=lambda points: points.new_zeros(len(points), dtype=torch.int32),
-        hints=[
-            "`points.options()` has the right device and the wrong dtype.",
-            "Add `.dtype(torch::kInt32)` after it, inside the call to `torch::zeros`.",
-        ],
-        reasoning="""
-            The options of `points` keep its device, with the index. `torch::kInt32` alone puts
-            the counters on the CPU. That passes every test on a laptop, and fails when the
-            points are on a GPU.
-        """,
-        wrong=[
-            Wrong("return torch::zeros({points.size(0)}, torch::kInt32);", "has device cpu"),
-            Wrong("return torch::zeros({points.size(0)}, points.options());", "has dtype"),
-            Wrong("return (points.select(1, 0).detach() * 0).to(torch::kInt32);", "it should be 0"),
-            Wrong(
-                {"points.options()": "torch::device(points.device().type())"},
-                "Keep the device's index",
-            ),
-        ],
     ),
     Exercise(
         name="working_copy",
@@ -237,39 +190,11 @@ EXERCISES = [
         cases=tensors_of_any_dtype,
         reference=lambda t: t.float().clone(),
         memory=True,
-        hints=[
-            "`t.to(torch::kFloat32)` copies for every dtype except one.",
-            "C++ has no keyword arguments, so `copy` is the third argument, after `non_blocking`.",
-        ],
-        reasoning="""
-            With `copy` set, there is always exactly one copy. `.to(...).clone()` is also
-            correct, but copies twice when it converts. `t.to(dtype, true)` is a common mistake:
-            that `true` is `non_blocking`.
-        """,
-        wrong=[
-            Wrong("return t.to(torch::kFloat32);", "it should be a copy"),
-            Wrong("return t.to(torch::kFloat32, true);", "it should be a copy"),
-            Wrong("return t.clone();", "has dtype torch.int64"),
-        ],
     ),
     Exercise(
         name="blend",
         cases=image_pairs,
         reference=lambda a, b: ((a.long() + b.long()) // 2).byte(),
-        hints=[
-            "What is `a + b` where they hold 200 and 100?",
-            "Convert one of them to a wider type first. Promotion then converts the other.",
-        ],
-        reasoning="""
-            The sum needs nine bits, so it must be made in a wider type: converting afterwards
-            is too late. `a // 2 + b // 2` avoids the overflow but rounds down twice, so it
-            darkens the image wherever both values are odd.
-        """,
-        wrong=[
-            Wrong("return (a + b) // 2", "the value 22 at [0]; it should be 150"),
-            Wrong("return a // 2 + b // 2", "the value 0 at [0]; it should be 1"),
-            Wrong("return (a.float() + b) / 2", "has dtype torch.float32"),
-        ],
     ),
     Exercise(
         name="convert",
@@ -308,70 +233,6 @@ EXERCISES = [
                 on_meta,
                 reminder="A new tensor is on the CPU, unless its options come from the image.",
             ),
-        ],
-        hints=[
-            "Start with stage 1 alone: `return (image.to(torch::kFloat32) / 255).to(dtype);`. "
-            "Then ask in which cases that line is the right one.",
-            "Only two cases rescale: from uint8 to something else, and from something else to "
-            "uint8. `image.scalar_type() == torch::kUInt8` tests one side. C++ writes the "
-            "branches as `if (...) { ... } else if (...) { ... }`.",
-            "Keep a variable `result`, which starts as `image`. Let the two branches replace it "
-            "by rescaled float32 values, and then do `result = result.to(dtype);` in every case. "
-            "That line also does stages 3 and 4.",
-            "Alpha is a `torch::full` of sizes height × width × 1. `result.options()` gives it "
-            "the right dtype and the right device.",
-            "In order: a `TORCH_CHECK` for each dtype and one for `image.dim()`. Then the two "
-            "branches: float32 divided by 255, or float32 times 255 with `.round()` and "
-            "`.clamp(0, 255)`. Then `.to(dtype)`. Return that unless `add_alpha` is true. If it "
-            "is, choose 255 or 1 from `dtype`, make alpha, and return the `cat` of the two.",
-        ],
-        reasoning="""
-            Three dtypes make nine pairs, but only two things can happen to the values: they
-            leave uint8, or they enter it. Everything else is one `.to(dtype)`, which returns
-            the image itself when there is nothing to change. So stage 4 needs no code.
-
-            The arithmetic is in float32 because float16 has steps of 0.125 near 255. There,
-            254.502 would become 254.5, and then round to 254. No line works in place, because
-            `image.to(torch::kFloat32)` may be the caller's own tensor. No line names a device,
-            and the one new tensor takes its options from `result`.
-
-            Another good design makes one float32 copy, and works on it in place, which needs
-            less memory for a large image. Dividing one white by the other gives its scale.
-            If your images can hold NaN, call `nan_to_num()` before the clamp, which lets NaN
-            through.
-        """,
-        wrong=[
-            Wrong({".round().clamp": ".clamp"}, "the value 63 at [0, 0, 1]; it should be 64"),
-            Wrong({".clamp(0, 255)": ""}, "✗ floats to bytes"),
-            Wrong({"(image.to(torch::kFloat32) * 255)": "(image * 255)"}, "it should be 247"),
-            Wrong({"kFloat32) * 255)": "kFloat32).mul_(255))"}, "After the call, the input"),
-            Wrong({"auto result = image;": "auto result = image.clone();"}, "✗ nothing to change"),
-            Wrong({"result.options()": "image.options()"}, "✗ an alpha channel"),
-            Wrong({"{from, dtype}": "{from}"}, "It should raise an error (only uint8"),
-            Wrong({"result.options()": "dtype"}, "✗ any device"),
-            Wrong(
-                {"type == torch::kUInt8 ||": "c10::elementSize(type) == 1 ||"},
-                "It should raise an error (only uint8",
-            ),
-        ],
-        also_right=[
-            """
-            auto white = [](torch::Dtype type) {
-              if (type == torch::kUInt8) return 255.0;
-              TORCH_CHECK(type == torch::kFloat16 || type == torch::kFloat32, "no ", type);
-              return 1.0;
-            };
-            double scale = white(dtype) / white(image.scalar_type());
-            TORCH_CHECK(image.dim() == 3, "expected three dimensions");
-            if (image.scalar_type() == dtype && !add_alpha) return image;
-
-            int64_t colours = image.size(2);
-            auto work = torch::full({image.size(0), image.size(1), colours + add_alpha},
-                                    white(dtype), image.options().dtype(torch::kFloat32));
-            work.slice(2, 0, colours).copy_(image).mul_(scale);
-            if (dtype == torch::kUInt8) work.round_().clamp_(0, 255);
-            return work.to(dtype);
-            """
         ],
     ),
 ]

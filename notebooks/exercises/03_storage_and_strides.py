@@ -10,7 +10,7 @@ import numpy
 import torch
 
 from tensortrail import CompileError, open_photo, run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 
 def tensors_and_indices():
@@ -232,29 +232,6 @@ def edited_photographs(header):
     )
 
 
-SIGNATURE = """
-inline std::vector<unsigned char> contiguous_bytes(
-    const unsigned char* storage, int64_t element_size, const std::vector<int64_t>& sizes,
-    const std::vector<int64_t>& strides, int64_t offset) {"""
-
-BY_GROWING_A_LIST_OF_SLOTS = """
-  std::vector<int64_t> slots = {offset};
-  for (int64_t d = 0; d < std::ssize(sizes); ++d) {
-    std::vector<int64_t> longer;
-    for (int64_t slot : slots) {
-      for (int64_t i = 0; i < sizes[d]; ++i) longer.push_back(slot + i * strides[d]);
-    }
-    slots = longer;
-  }
-  std::vector<unsigned char> result;
-  for (int64_t slot : slots) {
-    const unsigned char* element = storage + slot * element_size;
-    result.insert(result.end(), element, element + element_size);
-  }
-  return result;
-}
-"""
-
 EXERCISES = [
     Exercise(
         name="slot_of",
@@ -262,29 +239,6 @@ EXERCISES = [
         cases=tensors_and_indices,
         reference=slot_of,
         use=as_an_int,
-        hints=[
-            "It is the formula above: pair each entry of the index with its stride.",
-            "`zip(index, t.stride())` gives the pairs. Do not forget where the tensor starts.",
-        ],
-        reasoning="""
-            The sizes are not needed: they only say which indices are allowed. Code that computes
-            `row * width + column` has assumed contiguous strides and an offset of zero.
-        """,
-        wrong=[
-            Wrong("return index[0] * t.shape[1] + index[1]", "is 17; it should be 10"),
-            Wrong("return sum(i * s for i, s in zip(index, t.stride()))", "is 14; it should be 22"),
-            Wrong(
-                "return (t[index].data_ptr() - t.untyped_storage().data_ptr()) / t.itemsize",
-                "it should be an int",
-            ),
-            Wrong(
-                """
-                steps = torch.tensor(index).float() * torch.tensor(t.stride())
-                return int(steps.sum() + t.storage_offset())
-                """,
-                "it should be 16777217",
-            ),
-        ],
     ),
     Exercise(
         name="anti_diagonal",
@@ -293,29 +247,6 @@ EXERCISES = [
         cases=square_matrices,
         reference=anti_diagonal,
         memory=True,
-        hints=[
-            "Each step goes one row down and one column left. How many slots is that?",
-            "The first element is `m[0][n - 1]`. Find its slot with the formula, offset included.",
-        ],
-        reasoning="""
-            Down one row is `+stride(0)` and left one column is `-stride(1)`. A stride of `n - 1`
-            is the special case of a contiguous matrix. Torch allows no negative strides, which
-            is why the exercise restricts them, and why `flip` always copies.
-        """,
-        wrong=[
-            Wrong(
-                "int64_t n = m.size(0);\nreturn m.as_strided({n}, {n - 1}, n - 1);",
-                "the value 4 at [1]; it should be 5",
-            ),
-            Wrong(
-                """
-                int64_t n = m.size(0);
-                return m.as_strided({n}, {m.stride(0) - m.stride(1)}, (n - 1) * m.stride(1));
-                """,
-                "the value 2 at [0]; it should be 7",
-            ),
-            Wrong("return m.flip({1}).diagonal();", "it should be a view"),
-        ],
     ),
     Exercise(
         name="bytes_held",
@@ -323,72 +254,12 @@ EXERCISES = [
         bug_hunt=True,
         cases=lists_of_tensors,
         reference=bytes_held,
-        hints=[
-            "Memory belongs to storages, so add up their sizes, and count each only once.",
-            "Two tensors share a storage if the *storages'* `data_ptr()` are equal.",
-        ],
-        reasoning="""
-            A tensor keeps its whole storage alive, and many tensors may share one. The
-            storage's address identifies it. The tensor's own `data_ptr()` does not, since it
-            includes the offset: two rows of one matrix would be counted twice.
-        """,
-        wrong=[
-            Wrong(
-                "return sum(t.untyped_storage().nbytes() for t in tensors)",
-                "is 128; it should be 64",
-            ),
-            Wrong(
-                """
-                sizes = {t.data_ptr(): t.untyped_storage().nbytes() for t in tensors}
-                return sum(sizes.values())
-                """,
-                "is 128; it should be 64",
-            ),
-            Wrong("return sum(t.nbytes for t in tensors)", "is 16; it should be 64"),
-            Wrong(
-                """
-                bases = {t if t._base is None else t._base for t in tensors}
-                return sum(base.untyped_storage().nbytes() for base in bases)
-                """,
-                "it should be 64",
-            ),
-        ],
     ),
     Exercise(
         name="decode",
         cpp=True,
         cases=raw_samples,
         reference=lambda raw: struct.unpack(f">{len(raw) // 2}H", bytes(raw.tolist())),
-        hints=[
-            "Step through the bytes two at a time. The first of each pair is worth 256 times more.",
-            "Keep the bytes unsigned: as a `char`, 255 is -1.",
-        ],
-        reasoning="""
-            Arithmetic on single bytes gives the same answer on any processor. Casting the
-            pointer to `uint16_t*` reads in the processor's own order, which is the wrong one
-            here, and also assumes that the address is even.
-        """,
-        wrong=[
-            Wrong(
-                """
-                std::vector<uint16_t> words(raw.numel() / 2);
-                std::memcpy(words.data(), raw.data_ptr(), raw.nbytes());
-                return {words.begin(), words.end()};
-                """,
-                "is 513; it should be 258",
-            ),
-            Wrong(
-                """
-                auto* bytes = static_cast<signed char*>(raw.data_ptr());
-                std::vector<int64_t> values;
-                for (int64_t i = 0; i < raw.numel(); i += 2) {
-                  values.push_back(256 * bytes[i] + bytes[i + 1]);
-                }
-                return values;
-                """,
-                "is -1; it should be 255",
-            ),
-        ],
     ),
     Exercise(
         name="contiguous_bytes",
@@ -425,47 +296,5 @@ EXERCISES = [
             ),
         ],
         picture=edited_photographs,
-        hints=[
-            "For stage 1, start with an empty vector, and `push_back` one byte for each index "
-            "`i`. The lesson's formula gives its slot: `offset + i * strides[0]`.",
-            "For stage 2, find where a slot starts: at byte `slot * element_size`. An inner loop "
-            "copies `element_size` bytes from there. You never need to know the type.",
-            "You cannot write one loop for each dimension, as you do not know how many there "
-            "are. Write one loop over `n`, the position in reading order, as the lesson did for "
-            "`part`. The number of elements is the product of the sizes, starting from 1.",
-            "To turn `n` into an index, copy it into `rest`, and go from the last dimension to "
-            "the first, with an `int64_t` counter. The index in dimension `d` is "
-            "`rest % sizes[d]`. Add that times the stride to the slot, which starts at `offset`. "
-            "Then divide `rest` by `sizes[d]`, and go on. Stages 5 and 6 need nothing more.",
-        ],
-        reasoning="""
-            A position in reading order is like a number whose digits are the indices, so `%`
-            and `/` take the indices off it, the last one first. The formula turns them into a
-            slot. Only the final step deals with bytes, so one function serves every dtype.
-
-            There are no special cases. The product of no sizes is 1, which gives the one element
-            of a tensor with no dimensions. A size of 0 makes the count 0, so nothing is ever
-            divided by it. Negative strides work because all the arithmetic is signed.
-
-            A recursive function that loops over one dimension is also right, and so is keeping
-            a vector of indices and advancing it like a car's mileage counter. Both avoid the
-            divisions, which are slow. A fast version would also copy a whole row at once when
-            its stride is 1.
-        """,
-        wrong=[
-            Wrong({"slot = offset,": "slot = 0,"}, "the value 10 at [0]; it should be 60"),
-            Wrong({"slot * element_size + byte": "slot + byte"}, "storage counts bytes"),
-            Wrong(
-                {"d = std::ssize(sizes) - 1; d >= 0; --d": "d = 0; d < std::ssize(sizes); ++d"},
-                "the value 4 at [0, 1]; it should be 1",
-            ),
-            Wrong(
-                {"int64_t d = std::ssize(sizes) - 1": "size_t d = sizes.size() - 1"},
-                "an index that is outside a vector",
-            ),
-            Wrong({"count = 1;": "count = sizes.empty() ? 0 : 1;"}, "It should be 4"),
-            Wrong({"int64_t slot = offset": "int slot = offset"}, "too large for an int"),
-        ],
-        also_right=[SIGNATURE + BY_GROWING_A_LIST_OF_SLOTS],
     ),
 ]

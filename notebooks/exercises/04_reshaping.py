@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from tensortrail import CompileError, run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.exercises import Exercise, Mistake, Stage, executable
 
 HUGE = 2**32  # a stride that an int cannot hold
 
@@ -308,46 +308,6 @@ VIEW_STAGES = [
     Stage("500 random cases", random_views, use=agrees_at_random),
 ]
 
-SIGNATURE = """
-using Sizes = std::vector<int64_t>;
-
-inline std::optional<Sizes> view_strides(const Sizes& sizes, const Sizes& strides,
-                                         const Sizes& new_sizes) {"""
-
-ALWAYS_CONTIGUOUS = """
-  Sizes result(new_sizes.size(), 1);
-  for (int64_t d = std::ssize(result) - 2; d >= 0; --d) {
-    result[d] = result[d + 1] * new_sizes[d + 1];
-  }
-  return result;
-}
-"""
-
-BY_TRYING_EVERY_ELEMENT = """
-  // The slot of the element that comes n-th in reading order.
-  auto slot = [](int64_t n, const Sizes& counts, const Sizes& steps) {
-    int64_t sum = 0;
-    for (int64_t d = std::ssize(counts) - 1; d >= 0; --d) {
-      sum += n % counts[d] * steps[d];
-      n /= counts[d];
-    }
-    return sum;
-  };
-  Sizes guess(new_sizes.size(), 1);
-  for (int64_t size : sizes) {
-    if (size == 0) return guess;
-  }
-  int64_t count = 1;
-  for (int64_t d = std::ssize(guess) - 1; d >= 0; --d) {
-    guess[d] = slot(count, sizes, strides);  // where index 1 of this dimension is
-    count *= new_sizes[d];
-  }
-  for (int64_t n = 0; n < count; ++n) {
-    if (slot(n, sizes, strides) != slot(n, new_sizes, guess)) return std::nullopt;
-  }
-  return guess;
-}
-"""
 
 EXERCISES = [
     Exercise(
@@ -357,26 +317,6 @@ EXERCISES = [
         cases=tensors_to_reset,
         use=in_place,
         reference=zero_first,
-        hints=[
-            "For `turned`, `reshape` made a copy, and the zeros went into that.",
-            "Edit a flat copy, give it `t`'s sizes again, and `copy_` it back into `t`.",
-        ],
-        reasoning="""
-            No one-dimensional view of a transposed matrix exists, so the write has to go
-            through `t` itself. `copy_` follows `t`'s strides. So does a mask:
-            `t[torch.arange(t.numel()).view(t.shape) < n] = 0`. Assigning `t = t.contiguous()`
-            only makes the local name refer to a copy.
-        """,
-        wrong=[
-            Wrong("t.contiguous().view(-1)[:n] = 0", "After the call, the input has the value 1"),
-            Wrong("t.view(-1)[:n] = 0", "view size is not compatible"),
-            Wrong("t.as_strided([n], [1]).zero_()", "the value 4 at [0, 1]; it should be 0"),
-            Wrong("t.mul_(torch.arange(t.numel()).view(t.shape) >= n)", "it should be 0"),
-            Wrong(
-                {"t.flatten().clone()": "t.flatten().float().clone()"},
-                "After the call, the input has the value",
-            ),
-        ],
     ),
     Exercise(
         name="split_heads",
@@ -384,26 +324,6 @@ EXERCISES = [
         cases=sequences,
         reference=lambda x, heads: x.unflatten(2, (heads, -1)).transpose(1, 2),
         memory=True,
-        hints=[
-            "First regroup the last dimension, and only that: batch × time × heads × the rest.",
-            "Then swap time and heads, with `transpose(1, 2)` or `permute`.",
-        ],
-        reasoning="""
-            Splitting one dimension in two is always possible as a view, and so is reordering.
-            A single `view({batch, heads, time, -1})` has the right sizes, but gives the first
-            time steps to the first head. A model then trains badly, and raises no error.
-        """,
-        wrong=[
-            Wrong(
-                "return x.reshape({x.size(0), heads, x.size(1), -1});",
-                "the value 2 at [0, 0, 1, 0]; it should be 4",
-            ),
-            Wrong(
-                "return x.view({x.size(0), x.size(1), heads, -1}).transpose(1, 2).contiguous();",
-                "it should be a view",
-            ),
-            Wrong({"x.size(2) / heads": "-1"}, "is ambiguous"),
-        ],
     ),
     Exercise(
         name="to_planes",
@@ -411,24 +331,6 @@ EXERCISES = [
         cases=images,
         reference=lambda hwc: torch.stack(hwc.unbind(2)).contiguous(),
         strides=True,
-        hints=[
-            "One call gets the meaning right, and a second gets the memory right.",
-            "`permute` lists, for each new position, the old dimension that goes there.",
-        ],
-        reasoning="""
-            `permute({2, 0, 1})` gives the right tensor over the old memory, and `contiguous()`
-            then rewrites the memory to match. The order matters. `clone()` does not do this,
-            as it keeps the strides of a permuted tensor.
-        """,
-        wrong=[
-            Wrong("return hwc.contiguous().permute({2, 0, 1});", "the strides are"),
-            Wrong("return hwc.permute({2, 0, 1}).clone();", "the strides are"),
-            Wrong("return hwc.reshape({hwc.size(2), hwc.size(0), hwc.size(1)});", "has the value"),
-            Wrong(
-                "return torch::stack({hwc.select(2, 0), hwc.select(2, 1), hwc.select(2, 2)});",
-                "The result has sizes [3,",
-            ),
-        ],
     ),
     Exercise(
         name="grow",
@@ -436,20 +338,6 @@ EXERCISES = [
         cases=buffers,
         use=in_place,
         reference=grow,
-        hints=[
-            "After `resize_`, you can no longer ask how long `t` was. Save that first.",
-            "A slice is a view, so calling `zero_()` on it writes into `t`.",
-        ],
-        reasoning="""
-            `resize_` keeps the old elements and does not set the new ones. The slice
-            starts at the old size, and is empty if `t` shrank. Assigning a new tensor to `t`
-            would change only this function's handle, and not the caller's tensor.
-        """,
-        wrong=[
-            Wrong("t.resize_({n});", "the value 77 at [2]; it should be 0"),
-            Wrong("t = torch::constant_pad_nd(t, {0, n - t.numel()});", "has sizes [2]"),
-            Wrong({"zero_()": "mul_(0)"}, "it should be 0"),
-        ],
     ),
     Exercise(
         name="view_rule",
@@ -458,64 +346,5 @@ EXERCISES = [
         use=agrees,
         stages=VIEW_STAGES,
         picture=table_of_views,
-        hints=[
-            "For stage 1, ignore the old tensor. Make a result as long as `new_sizes`, and fill "
-            "it from the back: the last stride is 1, and each earlier stride is the next stride "
-            "times the next size. For stage 2, start from the last old stride instead of 1.",
-            "From stage 3, you need two loops. The first goes through the old dimensions, and "
-            "builds a vector of runs, each with a length and a step. Print it: for sizes "
-            "`{2, 3, 4}` and strides `{15, 5, 1}` it should be (6, 5) and (4, 1).",
-            "In the first loop, dimension `d` joins the last run if there is one, and its step "
-            "equals `sizes[d] * strides[d]`. Then multiply the run's length by `sizes[d]`, and "
-            "make `strides[d]` its step. Otherwise, push a new run.",
-            "The second loop is your loop from stage 2, but it takes each stride from "
-            "`runs.back()`. It does what one row of the lesson's table does: take the step, "
-            "divide the length by the new size, and multiply the step by it. Pop the run when "
-            "its length is 1.",
-            "Before you divide, return `std::nullopt` if the division would leave a remainder "
-            "(`%`). Start both loops with a `continue` for size 1. If the first loop meets a "
-            "size of 0, return the result at once, with whatever it holds.",
-        ],
-        reasoning="""
-            The first loop keeps only what matters about the old tensor: where the even spacing
-            breaks. The second cuts the new dimensions from those runs. It never needs a run
-            that is not there, because the old and the new sizes have the same product. Skipping
-            size 1 also deals with a tensor that has no dimensions.
-
-            Torch's `computeStride` does both parts in one pass from the back, and stores no
-            runs. Another right design needs no rule at all: guess each stride from the slot of
-            one element, and then test the guess on every element. That takes time for each
-            element, where the rule takes time only for each dimension. It is a good way to test
-            the rule.
-        """,
-        wrong=[
-            Wrong(SIGNATURE + ALWAYS_CONTIGUOUS, "element [0, 1] is read from slot 1"),
-            Wrong(
-                {"runs.back().step == sizes[d] * strides[d]": "true"},
-                "element [1, 0] is read from slot 6",
-            ),
-            Wrong(
-                {"if (run.length % new_sizes[d] != 0) return std::nullopt;": ""},
-                "no strides can read the slots 0, 3, 1, 4, 2, 5",
-            ),
-            Wrong({"run.length % new_sizes[d] != 0": "run.length < new_sizes[d]"}, "no remainder"),
-            Wrong({"if (sizes[d] == 1) continue;": ""}, "torch makes a view"),
-            Wrong({"if (new_sizes[d] == 1) continue;": ""}, "an element that is not there"),
-            Wrong(
-                "#include <torch/torch.h>"
-                + SIGNATURE
-                + "return torch::empty_strided(sizes, strides).view(new_sizes).strides().vec(); }",
-                "only standard headers",
-            ),
-            Wrong(
-                {
-                    "Run { int64_t length, step; }": "Run { int64_t length; int step; }",
-                    "{sizes[d], strides[d]}": "{sizes[d], int(strides[d])}",
-                    "* sizes[d], strides[d]}": "* sizes[d], int(strides[d])}",
-                },
-                "is in slot 4294967296",
-            ),
-        ],
-        also_right=[SIGNATURE + BY_TRYING_EVERY_ELEMENT],
     ),
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 
 
 def model_outputs():
@@ -188,45 +188,6 @@ def three_portraits(read_ppm):
     return f"One portrait in three PPM files. Your reader made an image from {shown} of them."
 
 
-BYTE_BY_BYTE = r"""
-torch::Tensor read_ppm(std::string path) {
-  std::ifstream file(path, std::ios::binary);
-  const std::string text(std::istreambuf_iterator<char>(file), {});
-  TORCH_CHECK(text.starts_with("P6"), path, " is missing, or is not a binary PPM file");
-
-  size_t at = 2;
-  int64_t numbers[3] = {0, 0, 0};
-  for (int64_t& number : numbers) {
-    while ((at = text.find_first_not_of(" \t\r\n", at)) < text.size() && text[at] == '#') {
-      at = text.find('\n', at);
-    }
-    for (; at < text.size() && text[at] >= '0' && text[at] <= '9' && number < 1e7; ++at) {
-      number = 10 * number + (text[at] - '0');
-    }
-    TORCH_CHECK(number > 0 && number < 1e7, path, " has a bad header");
-  }
-  const auto [width, height, maxval] = numbers;
-  const int64_t needed = width * height * (maxval < 256 ? 3 : 6), left = text.size() - at - 1;
-  TORCH_CHECK(maxval < 65536 && left >= needed, path, " is damaged");
-
-  auto image = torch::empty({3, height, width}, torch::kFloat32);
-  auto planes = image.accessor<float, 3>();
-  auto next = [&] { return static_cast<uint8_t>(text[++at]); };
-  for (int64_t y = 0; y < height; ++y) {
-    for (int64_t x = 0; x < width; ++x) {
-      for (int64_t colour = 0; colour < 3; ++colour) {
-        float value = next();
-        if (maxval > 255) value = 256 * value + next();
-        planes[colour][y][x] = value / maxval;
-      }
-    }
-  }
-  return image;
-}
-
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("read_ppm", &read_ppm); }
-"""
-
 EXERCISES = [
     Exercise(
         name="to_vector",
@@ -234,32 +195,6 @@ EXERCISES = [
         cpp=True,
         cases=model_outputs,
         reference=lambda t: t.float().flatten().tolist(),
-        hints=[
-            "Make a named tensor that is float32 and contiguous, and take the pointer from that.",
-            "The range runs from the pointer `p` to `p + numel()`.",
-        ],
-        reasoning="""
-            `ready` lives until the function returns, by which time the vector has its own copy.
-            `.to()` alone is not enough, as it keeps a transposed tensor's strides. The solution
-            also names the CPU, so that it works unchanged on a GPU's output.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto ready = t.to(torch::kFloat32);
-                return {ready.data_ptr<float>(), ready.data_ptr<float>() + t.numel()};
-                """,
-                "Item 1 of the result is 1.0; it should be 3.0",
-            ),
-            Wrong(
-                """
-                auto ready = t.contiguous();
-                return {ready.data_ptr<float>(), ready.data_ptr<float>() + t.numel()};
-                """,
-                "expected scalar type Float but found Double",
-            ),
-            Wrong({".contiguous()": ".flatten()"}, "Item 1 of the result is 1.5; it should be 2.5"),
-        ],
     ),
     Exercise(
         name="wrap_depth",
@@ -268,30 +203,6 @@ EXERCISES = [
         cases=camera_frames,
         reference=wrap_depth,
         memory=True,
-        hints=[
-            "The form is `torch::from_blob(data, {sizes}, {strides}, dtype)`.",
-            "Torch's strides count elements. Divide `step` by the size of a float, and keep the "
-            "result in an `int64_t`: braces do not accept a `size_t`.",
-        ],
-        reasoning="""
-            With bytes for pixels, a step in bytes and a stride in elements are the same number,
-            so code that is copied from an 8-bit example works until the first float image.
-            The result is valid only for as long as the camera's buffer is.
-        """,
-        wrong=[
-            Wrong(
-                "return torch::from_blob(data, {rows, cols}, {step, 1}, torch::kFloat32);",
-                "the value 8 at [1, 0]; it should be 2",
-            ),
-            Wrong(
-                "return torch::from_blob(data, {rows, cols}, torch::kFloat32);",
-                "the value 2 at [1, 0]; it should be 3",
-            ),
-            Wrong(
-                "return torch::from_blob(data, {rows, cols}, {step / 4, 1}).clone();",
-                "it should be a view",
-            ),
-        ],
     ),
     Exercise(
         name="from_rows",
@@ -307,34 +218,6 @@ EXERCISES = [
         use=call_twice,
         reference=lambda rows: torch.tensor(rows, dtype=torch.float64),
         tolerance=0,
-        hints=[
-            "No one pointer covers all the rows, so they have to be copied, one at a time.",
-            "Allocate the table with `torch::empty`. Fill it by accessor, `memcpy` or `copy_`.",
-        ],
-        reasoning="""
-            The original read doubles as floats, took separate rows for one block, and returned
-            a tensor over a parameter that was about to be destroyed. Copying into a tensor that
-            torch allocated fixes the last two. `from_blob` is safe here because each wrapper is
-            used at once, while its row is alive.
-        """,
-        wrong=[
-            Wrong(
-                """
-                std::vector<double> flat;
-                for (auto& row : rows) flat.insert(flat.end(), row.begin(), row.end());
-                return torch::from_blob(flat.data(), {height, width}).to(torch::kFloat64);
-                """,
-                "the value 0 at [0, 0]; it should be 1",
-            ),
-            Wrong(
-                """
-                std::vector<double> flat;
-                for (auto& row : rows) flat.insert(flat.end(), row.begin(), row.end());
-                return torch::from_blob(flat.data(), {height, width}, torch::kFloat64);
-                """,
-                "The result has the value",
-            ),
-        ],
     ),
     Exercise(
         name="read_ppm",
@@ -357,55 +240,5 @@ EXERCISES = [
             Stage("It refuses other bad files", other_bad_files, use=names_the_file),
         ],
         picture=three_portraits,
-        hints=[
-            "Start from the lesson's last cell. Call `file.get()` once more before you read the "
-            "remaining bytes. Then wrap them with `from_blob`, as height × width × 3 of uint8, "
-            "and go on as the lesson did for the padded image. End with `contiguous()`.",
-            "For comments, write a function that reads one number, and call it three times. It "
-            "skips white space. Then, while `file.peek()` is `'#'`, it reads that line and skips "
-            "white space again. Only then does it use `>>`.",
-            "For two-byte values, give `from_blob` a fourth dimension, of size 1 or 2, for the "
-            "bytes of a value. Convert to float, and take 256 times the first byte plus the "
-            "second. Or fill an empty tensor through an accessor, in three nested loops.",
-            'Use `TORCH_CHECK(condition, path, " ...")` four times: the file is open; it starts '
-            "with `P6`; the stream is still true and the three numbers are in range; and the "
-            "vector has at least height × width × 3 values. (A huge header can overflow that "
-            "product, so it is safer to divide the vector's length.) Do all of that before "
-            "`from_blob`, which would read past the end of the vector without an error.",
-        ],
-        reasoning="""
-            The vector's length comes from the file, and never from the header, so a false header
-            cannot make it allocate much. The length check divides, where multiplying two huge
-            numbers could overflow. Only then is it safe to call `from_blob`.
-
-            The vector is destroyed when the function returns. That is safe because `.to()` has
-            changed the dtype, and so has copied. A reader that returned uint8 would need
-            `clone()`: `contiguous()` does not copy an image of one pixel.
-
-            `file >> std::ws` after `maxval` is a common bug. It works until an image starts with
-            a dark pixel whose red value is 10 or 32, the codes of a newline and a space.
-
-            It is also right to allocate the tensor after the checks and fill it through an
-            accessor, with no `from_blob` at all.
-        """,
-        wrong=[
-            Wrong({"(values / maxval).contiguous()": "values / maxval"}, "should be contiguous"),
-            Wrong({"file.get();   //": "file >> std::ws;   //"}, "Exactly one byte follows"),
-            Wrong({"while ((file": "if ((file"}, "image.ppm has a bad header"),
-            Wrong(
-                {"256 * planes[0] + planes[1]": "planes[0] + 256 * planes[1]"},
-                "at [1, 0, 0]; it should be",
-            ),
-            Wrong(
-                {"(file), {});": "(file), {});\nbytes.resize(height * width * 3 * value_size);"},
-                "should raise an error (its last byte is missing)",
-            ),
-            Wrong({"maxval > 0 && ": ""}, "should raise an error (its maxval is 0)"),
-            Wrong(
-                {"whole_rows >= height": "std::ssize(bytes) >= width * height * 3 * value_size"},
-                "does not contain the path",
-            ),
-        ],
-        also_right=[BYTE_BY_BYTE],
     ),
 ]

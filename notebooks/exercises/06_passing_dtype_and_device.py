@@ -2,7 +2,7 @@ import contextlib
 
 import torch
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 REFUSED = "incompatible function arguments"
@@ -239,55 +239,12 @@ EXERCISES = [
         takes=["module"],
         cases=calls_of_filled,
         use=agrees_with(filled),
-        hints=[
-            "The cell has three parts, in this order: the `#include`, the function, and "
-            "`PYBIND11_MODULE`. The module `direct` above has all three.",
-            "The C++ function has five parameters and no defaults. It can be one line, with "
-            "`torch::full({rows, cols}, value, options)`.",
-            'After `m.def("filled", &filled`, write five `py::arg`s in the same order as the '
-            "parameters. The last three have `= default`, and `py::kw_only()` goes where the "
-            "Python signature has its `*`. The device's default is `torch::Device(torch::kCPU)`.",
-        ],
-        reasoning="""
-            The function is ordinary C++: by the time it runs, the casters have done their work.
-            Everything that Python sees (the name, the keywords, the defaults and the `*`) is in
-            the binding. pybind11 matches `py::arg`s to parameters by position, not by name, so
-            two in the wrong order swap their values with no error.
-        """,
-        wrong=[
-            Wrong({'m.def("filled"': 'm.def("fill"'}, "has no function called filled"),
-            Wrong({"= torch::Device(torch::kCPU)": "= torch::kCPU"}, "pybind11 refused the call"),
-            Wrong(
-                {'py::arg("rows"), py::arg("cols")': 'py::arg("cols"), py::arg("rows")'},
-                "has sizes [3, 2]; it should have [2, 3]",
-            ),
-            Wrong({"py::kw_only(), ": ""}, "only by keyword"),
-        ],
     ),
     Exercise(
         name="ramp",
         cases=calls_and_defaults,
         use=with_defaults,
         reference=ramp,
-        hints=[
-            "Replace each `None` first. Then pass the device through `torch.device`.",
-            "The defaults are not always float32 and the CPU: ask torch for them on each call.",
-        ],
-        reasoning="""
-            The wrapper turns everything that users can write into the two types that the casters
-            accept. It must look the defaults up when it is called, since
-            `torch.set_default_dtype` and `with torch.device(...)` change them.
-        """,
-        wrong=[
-            Wrong(
-                "return direct.ramp(n, dtype or torch.get_default_dtype(), device)",
-                "incompatible function arguments",
-            ),
-            Wrong(
-                'return direct.ramp(n, dtype or torch.float32, torch.device(device or "cpu"))',
-                "has dtype torch.float32; it should have torch.float64",
-            ),
-        ],
     ),
     Exercise(
         name="ones_as",
@@ -295,69 +252,12 @@ EXERCISES = [
         bug_hunt=True,
         cases=tensors_and_overrides,
         reference=lambda t, dtype, device: torch.ones_like(t, dtype=dtype, device=device),
-        hints=[
-            "When an optional is empty, the value should come from `t`. Does either one?",
-            "`t.scalar_type()` is a `torch::Dtype`, and `t.device()` is a `torch::Device`.",
-        ],
-        reasoning="""
-            Both fallbacks were torch's usual defaults, which are right only for a float32 tensor
-            on the CPU. You can also start from `t.options()`, and change only what was given. Test
-            `has_value()` first: `options.dtype(dtype)` accepts an empty optional, and resets the
-            dtype to the default.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto options = torch::dtype(dtype.value_or(t.scalar_type()));
-                if (device) options = options.device(*device);
-                return torch::ones(t.sizes(), options);
-                """,
-                "has device cpu; it should have meta",
-            ),
-            Wrong(
-                "return torch::ones(t.sizes(), t.options().dtype(dtype).device(device));",
-                "has dtype torch.float32; it should have torch.int8",
-            ),
-        ],
     ),
     Exercise(
         name="dtype_named",
         cpp=True,
         cases=names,
         reference=dtype_named,
-        hints=[
-            "Four `if`s that each return, and then an error, are enough. `==` compares strings.",
-            'After the last `if`, `TORCH_CHECK_VALUE(false, "unknown: ", name);` always raises.',
-        ],
-        reasoning="""
-            What matters is that no path returns a guess. For a longer list, use a `std::map`,
-            which is C++'s dict. But do not read it with `known[name]`: for a missing key that
-            inserts a zero, which here means uint8. `known.at(name)` throws.
-        """,
-        wrong=[
-            Wrong(
-                """
-                if (name == "float64") return torch::kFloat64;
-                if (name == "bfloat16") return torch::kBFloat16;
-                return name == "int64" ? torch::kInt64 : torch::kFloat32;
-                """,
-                "but returned torch.float32",
-            ),
-            Wrong(
-                """
-                std::map<std::string, torch::Dtype> known = {
-                    {"float32", torch::kFloat32}, {"float64", torch::kFloat64},
-                    {"bfloat16", torch::kBFloat16}, {"int64", torch::kInt64}};
-                return known[name];
-                """,
-                "but returned torch.uint8",
-            ),
-            Wrong(
-                'return py::module_::import("torch").attr(name.c_str()).cast<torch::Dtype>();',
-                "an accident, not a refusal",
-            ),
-            Wrong({'name == "int64"': 'name.ends_with("int64")'}, "but returned torch.int64"),
-        ],
     ),
     Exercise(
         name="ring",
@@ -390,105 +290,6 @@ EXERCISES = [
                 "The distances are float32 even if the default dtype is not.",
             ),
             Stage("clear errors", wrong_calls, use=explains),
-        ],
-        hints=[
-            "For stage 1, write the `#include`, then `torch::Tensor ring(int64_t size, double "
-            "outer, double inner)` with the three lines translated and a `.to(torch::kFloat32)`, "
-            "and then a `PYBIND11_MODULE` with one `m.def`.",
-            "`dtype` and `device` can each be several Python types, so make both parameters "
-            "`py::object`. In the binding, their default is `py::none()`, and `py::kw_only()` "
-            "comes before them.",
-            "Write two functions above `ring`: one turns a `py::object` into a `torch::Dtype`, and "
-            "one turns it into a `torch::Device`. Each is a list of tests, like `describe`. "
-            "`torch::Device(text)` reads a device's name, and throws if it is unknown.",
-            "For `None`, call `get_default_dtype` or `get_default_device` in Python, as the module "
-            "`defaults` does. Give the device to `torch::arange`, and the dtype to the last `.to`.",
-            "The dtype's function tests `is_none()`, and then `is(...)` against `float`, `int` and "
-            "`bool` from `builtins`. Then comes a `TORCH_CHECK_TYPE` of `THPDtype_Check`, with the "
-            "word dtype and `py::repr(...)` in its message, and last a `cast`. The device's tests "
-            "`is_none()` and `py::isinstance<py::str>`, and ends in the same way. `ring` starts "
-            "with a `TORCH_CHECK_VALUE` of the radii.",
-        ],
-        reasoning="""
-            Reading the arguments is kept apart from the arithmetic, in two functions that any
-            factory can use. Each tries the forms that it knows, and ends with a check, so nothing
-            unknown gets through. The default in the binding is `None` because that default is
-            computed only once, at import. The real one must be looked up in each call.
-
-            The device goes into the first factory, so nothing large is made on the CPU and
-            copied. The dtype comes last, because uint8 cannot hold a negative coordinate, and
-            bfloat16 cannot hold a precise distance.
-
-            There are other good designs. A caster for each argument would move the conversions
-            out of the function. Or let torch do the reading: call Python's `torch.empty(0, ...)`,
-            and use the result as a prototype tensor. That costs a little more for each call, and
-            also accepts `complex` as a dtype, and a GPU's index as a device, as torch does.
-        """,
-        wrong=[
-            Wrong({"/ 2.0": "/ 2"}, "✗ the ring"),
-            Wrong({"py::kw_only(), ": ""}, "only by keyword"),
-            Wrong(
-                {"return torch::kFloat64": "return torch::kFloat32"},
-                "has dtype torch.float32; it should have torch.float64",
-            ),
-            Wrong(
-                {
-                    "torch::dtype(torch::kFloat32).device(to_device(device))": "torch::kFloat32",
-                    ".to(result_dtype)": ".to(to_device(device), result_dtype)",
-                },
-                "✗ devices",
-            ),
-            Wrong(
-                {
-                    'device = py::module_::import("torch").attr("get_default_device")()': (
-                        "return torch::kCPU"
-                    )
-                },
-                "✗ None",
-            ),
-            Wrong(
-                {"TORCH_CHECK_TYPE(THPDtype_Check": "TORCH_CHECK(THPDtype_Check"},
-                "it should raise TypeError",
-            ),
-            Wrong(
-                {"torch::dtype(torch::kFloat32).device(": "torch::device("},
-                "even if the default dtype is not",
-            ),
-        ],
-        also_right=[
-            """
-            #include <torch/extension.h>
-
-            // An empty tensor from Python's own factory, which reads the argument for us.
-            torch::Tensor prototype(const char* name, py::object value) {
-              py::dict keywords;
-              keywords[name] = value;
-              try {
-                auto empty = py::module_::import("torch").attr("empty");
-                return empty(0, **keywords).cast<torch::Tensor>();
-              } catch (py::error_already_set& error) {
-                if (!error.matches(PyExc_TypeError)) throw;
-                throw py::type_error(c10::str(name, " cannot be ", py::repr(value)));
-              }
-            }
-
-            torch::Tensor ring(int64_t size, double outer, double inner, py::object dtype,
-                               py::object device) {
-              if (inner > outer) throw py::value_error("inner is more than outer");
-              auto where = prototype("device", device).device();
-              auto x = torch::arange(size, torch::device(where).dtype(torch::kFloat32));
-              x -= (size - 1) / 2.0;
-              auto squares = x.square().unsqueeze(1) + x.square();
-              auto outside = (squares < inner * inner) | (squares > outer * outer);
-              return outside.logical_not().to(prototype("dtype", dtype).scalar_type());
-            }
-
-            PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
-              using namespace py::literals;  // "size"_a is short for py::arg("size")
-              m.def("ring", &ring, "size"_a, "outer"_a, "inner"_a = 0.0, py::kw_only(),
-                    "dtype"_a = py::none(), "device"_a = py::none());
-            }
-            """
         ],
     ),
 ]

@@ -7,7 +7,7 @@ import traceback
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 
 SOFTCAP = "softcap(Tensor x, Scalar cap=30, *, ScalarType? dtype=None) -> Tensor"
 EMA = "ema(Tensor x, Scalar decay=0.9) -> Tensor"
@@ -367,23 +367,6 @@ EXERCISES = [
         takes=["module"],
         cases=lambda: [()],
         use=lambda _module: same_schema("mine", SOFTCAP),
-        hints=[
-            "Follow the `schema` cell: a `TORCH_LIBRARY` block with one `lib.def`, and then an "
-            "empty `PYBIND11_MODULE`. The block's first argument is the namespace.",
-            "Each argument is a type, a name and perhaps a default, as in `Scalar cap=30`. The `*` "
-            "stands alone, between two commas.",
-        ],
-        reasoning="""
-            The namespace comes from the block, so the string starts with the short name. `Scalar`
-            takes `30` and `2.5` alike. `ScalarType?` needs both the `?`, which allows `None`, and
-            `=None`, which lets the caller leave it out.
-        """,
-        wrong=[
-            Wrong({"cap=30": "cap"}, "cap has no default; it should have the default 30"),
-            Wrong({"TORCH_LIBRARY(mine": "TORCH_LIBRARY(my"}, "There is no operator mine::softcap"),
-            Wrong({" *,": ""}, "dtype has no * before it"),
-        ],
-        also_right=[{"cap=30": "cap=30.0"}],
     ),
     Exercise(
         name="kernel",
@@ -421,29 +404,6 @@ EXERCISES = [
                 use=refuses_to_cap,
             ),
         ],
-        hints=[
-            "Start from the body of `by_loop`. After the function, the cell needs a "
-            "`TORCH_LIBRARY_IMPL` block for `mine` and `CPU`, and an empty `PYBIND11_MODULE`.",
-            "Put the pointers and the loop inside `AT_DISPATCH_FLOATING_TYPES`, with `scalar_t` in "
-            "place of `float`. There, `cap.to<scalar_t>()` gives a plain number.",
-            "Read from a named `x.contiguous()`. `empty_like(x)` copies the strides of a "
-            "transposed `x`, so make the result with `torch::empty(x.sizes(), x.options())`.",
-        ],
-        reasoning="""
-            The loop goes through two blocks of memory in order, so both must be contiguous.
-            Fixing only the input adds a new bug: for a transposed `x`, `empty_like(x)` is
-            transposed too, and the values land in the wrong places. The dispatch macro refuses
-            integers by itself. The last `.to()` copies nothing unless the dtype changes.
-        """,
-        wrong=[
-            Wrong({"(mine, CPU": "(mine, XPU"}, "The CPU entry of mine::softcap is empty"),
-            Wrong({"x.contiguous()": "x"}, "Both pointers need contiguous memory"),
-            Wrong(
-                {"torch::empty(x.sizes(), x.options())": "torch::empty_like(x)"},
-                "Both pointers need contiguous memory",
-            ),
-            Wrong({"> 0,": ">= 0,"}, "because cap is not above 0"),
-        ],
     ),
     Exercise(
         name="gradient",
@@ -452,56 +412,12 @@ EXERCISES = [
             Stage("the formula", gradient_calls, use=differentiates),
             Stage("it is registered", use=gradient_is_registered),
         ],
-        hints=[
-            "`inputs` is `(x, cap)`. Save tensors with `ctx.save_for_backward`, and a number as an "
-            "attribute, such as `ctx.cap`.",
-            "`my_backward` returns two values: `g` times the slope, and `None` for `cap`.",
-        ],
-        reasoning="""
-            The chain rule multiplies the incoming gradient by the slope. A formula that forgets
-            `g` still passes a test with `.sum().backward()`, where `g` is all ones. Saving the
-            output avoids a second `tanh`. Saving `x` is right too, and is more exact when `dtype`
-            rounds the output. Autograd converts the gradient to the dtype of `x` for you.
-        """,
-        wrong=[
-            Wrong({"g * (1 -": "(1 -"}, "The gradient of x has the value"),
-            Wrong({"** 2), None": "** 2)"}, "and None for the number"),
-            Wrong({"inputs[1]": "30"}, "The gradient of x has the value"),
-            Wrong({"g * (1 - (y / ctx.cap) ** 2)": "g.mul_(1 - (y / ctx.cap) ** 2)"}, "changed g"),
-        ],
-        also_right=[
-            {
-                "save_for_backward(output)": "save_for_backward(inputs[0])",
-                "(y,) =": "(x,) =",
-                "(y / ctx.cap)": "torch.tanh(x / ctx.cap)",
-            }
-        ],
     ),
     Exercise(
         name="fake",
         stages=[
             Stage("it describes the result", fake_calls, use=fakes),
             Stage("it is registered", use=fake_is_registered),
-        ],
-        hints=[
-            "The function takes what the schema takes, with the same defaults: "
-            "`(x, cap=30, *, dtype=None)`.",
-            "`x.new_empty(sizes, dtype=dtype)` is contiguous and on the device of `x`. With "
-            "`dtype=None` it has the dtype of `x` too.",
-        ],
-        reasoning="""
-            A fake never reads values, so it has no use for `cap`, but it must accept it.
-            `new_empty` takes the device from `x`, so one fake serves every device. `empty_like(x)`
-            would promise a transposed result for a transposed `x`, which your kernel never makes.
-        """,
-        wrong=[
-            Wrong({"x.new_empty(x.shape,": "torch.empty_like(x,"}, "has strides [1, 3]"),
-            Wrong({"x.new_empty": "torch.empty"}, "has device cpu"),
-            Wrong({"cap=30": "cap"}, "needs the schema's arguments and defaults"),
-            Wrong(
-                {'@torch.library.register_fake("mine::softcap", lib=mine_fakes)\n': ""},
-                "The Meta entry of mine::softcap is empty",
-            ),
         ],
     ),
     Exercise(
@@ -534,28 +450,6 @@ EXERCISES = [
                 "it finds a wrong gradient",
                 use=catches("gradient", "gradient formula is wrong. That is a job for gradcheck."),
             ),
-        ],
-        hints=[
-            "Use three tools: `torch.testing.assert_close` against the formula, "
-            "`torch.library.opcheck`, and `torch.autograd.gradcheck`.",
-            "One input can serve all three: a random float64 matrix, transposed, that requires a "
-            "gradient. The last two tools take the arguments as a tuple, such as `(x, 2)`.",
-        ],
-        reasoning="""
-            Each tool compares a different pair: the kernel with the formula, the fake with the
-            kernel, and the gradient with the kernel. So an operator that computes the wrong
-            function can pass both `opcheck` and `gradcheck`. And no tool finds a stride bug
-            from contiguous input. A small `cap` makes sure that the test reaches the curved part
-            of `tanh`.
-        """,
-        wrong=[
-            Wrong(
-                {"torch.testing.assert_close(op(x, 2), 2 * torch.tanh(x / 2))": "pass"},
-                "values have the wrong sign",
-            ),
-            Wrong({".t()": ""}, "kernel ignores strides"),
-            Wrong({"torch.library.opcheck(op, (x, 2))": "pass"}, "fake copies the strides"),
-            Wrong({"torch.autograd.gradcheck(op, (x, 2))": "pass"}, "gradient formula is wrong"),
         ],
     ),
     Exercise(
@@ -629,110 +523,6 @@ EXERCISES = [
                 lambda: [(grid(3, 4).t().requires_grad_(), 0.5)],
                 use=passes_opcheck,
             ),
-        ],
-        hints=[
-            "The C++ cell has four parts: the function, `TORCH_LIBRARY(filters, lib)`, "
-            "`TORCH_LIBRARY_IMPL(filters, CPU, lib)` and an empty `PYBIND11_MODULE`. Write the "
-            "second and the fourth, and run `check`. Then add the others.",
-            "The function is `torch::Tensor ema(const torch::Tensor& x, const c10::Scalar& "
-            "decay)`. It starts as your `softcap` does, and goes through the rows as "
-            "`add_softmax` does.",
-            "For each row, set a `scalar_t level` to 0. For each element, update `level` by the "
-            "formula, and store it in the result.",
-            "The Python file needs `import torch`, one `Library`, the two gradient functions, and "
-            "a fake with the default `decay=0.9`. This schema has no `*`, so `setup` takes "
-            "`(ctx, inputs, output)`. It only has to keep `decay`.",
-            "In `backward`, reverse `g` with `flip(-1)`, give it to `torch.ops.filters.ema` with "
-            "the saved `decay`, and reverse the result. Return that, and `None`.",
-        ],
-        reasoning="""
-            Each value needs the one before it, so a Python version would call torch several times
-            for every `t`. The kernel does all of that in one call. It steps from row to row
-            by `width`, and never divides by it, so a width of 0 is safe.
-
-            `x[t]` affects `y[t]` and every later value, with a weight that shrinks by `decay` at
-            each step. Its gradient adds up those later `g` values with the same weights, which
-            is the same average, taken backwards. So `backward` saves no tensor. It also uses only
-            operators, so it works on fake tensors, which `opcheck` needs.
-
-            Accessors would do in place of pointers. The fake can be a C++ kernel for `Meta`, with
-            `sym_sizes()` for sizes that may be symbols. And the gradient can be one matrix
-            product, although that matrix grows with the square of the width. The second answer
-            does all three.
-        """,
-        wrong=[
-            Wrong({"(1 - d) * p[i]": "d * p[i]"}, "has the value 6 at [0]; it should be 2"),
-            Wrong(
-                {
-                    "      scalar_t level = 0;\n": "",
-                    "    for (int64_t row": "    scalar_t level = 0;\n    for (int64_t row",
-                },
-                "starts again from 0",
-            ),
-            Wrong({"x.contiguous()": "x"}, "The result has the value"),
-            Wrong({"x.new_empty(x.shape)": "torch.empty_like(x)"}, "The fake's result has strides"),
-            Wrong({"ctx.decay =": "lib.decay =", "ctx.decay)": "lib.decay)"}, "gradient of x"),
-            Wrong({"inputs, output": "inputs, keyword_only_inputs, output"}, "if it has none"),
-            Wrong({"ema(g.flip(-1), ctx.decay).flip(-1)": "ema(g, ctx.decay)"}, "gradient of x"),
-            Wrong(
-                {
-                    "torch.ops.filters.ema(g.flip(-1), ctx.decay)": (
-                        "torch.ops.filters.ema(torch.tensor(g.numpy()).flip(-1), ctx.decay)"
-                    )
-                },
-                "opcheck's test_aot_dispatch_dynamic failed",
-            ),
-        ],
-        also_right=[
-            [
-                """
-                torch::Tensor ema(const torch::Tensor& x, const c10::Scalar& decay) {
-                  const double d = decay.to<double>();
-                  TORCH_CHECK(x.dim() > 0, "expected at least one dimension");
-                  TORCH_CHECK(0 <= d && d <= 1, "decay must be from 0 to 1, not ", d);
-                  auto out = x.clone(torch::MemoryFormat::Contiguous);
-                  AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "ema", [&] {
-                    if (out.numel() == 0) return;
-                    auto rows = out.view({-1, x.size(-1)});
-                    auto y = rows.accessor<scalar_t, 2>();
-                    for (int64_t r = 0; r < y.size(0); ++r)
-                      for (int64_t t = 0; t < y.size(1); ++t)
-                        y[r][t] = d * (t > 0 ? y[r][t - 1] : 0) + (1 - d) * y[r][t];
-                  });
-                  return out;
-                }
-
-                torch::Tensor ema_fake(const torch::Tensor& x, const c10::Scalar&) {
-                  return x.new_empty_symint(x.sym_sizes());
-                }
-
-                TORCH_LIBRARY(filters, lib) {
-                  lib.def("ema(Tensor x, Scalar decay=0.9) -> Tensor");
-                }
-                TORCH_LIBRARY_IMPL(filters, CPU, lib) { lib.impl("ema", &ema); }
-                TORCH_LIBRARY_IMPL(filters, Meta, lib) { lib.impl("ema", &ema_fake); }
-                PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {}
-                """,
-                """
-                import torch
-
-
-                def setup(ctx, inputs, output):
-                    ctx.decay = inputs[1]
-
-
-                def backward(ctx, g):
-                    t = torch.arange(g.shape[-1], dtype=g.dtype, device=g.device)
-                    weights = (1 - ctx.decay) * ctx.decay ** (t[:, None] - t).abs()
-                    return g @ weights.tril(), None
-
-
-                lib = torch.library.Library("filters", "FRAGMENT")
-                torch.library.register_autograd(
-                    "filters::ema", backward, setup_context=setup, lib=lib
-                )
-                """,
-            ]
         ],
     ),
 ]

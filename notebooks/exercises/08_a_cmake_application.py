@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from tensortrail import CPU_TORCH, run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong
+from tensortrail.exercises import Exercise, Mistake, Stage
 
 KINDS = {
     "EXECUTABLE": "a program",
@@ -339,31 +339,6 @@ EXERCISES = [
         takes=("file",),
         cases=lambda: [()],
         use=library_and_program,
-        hints=[
-            "The first four lines are those of `hello`, with another project name.",
-            "Then make two targets, with `add_library` and `add_executable`. Each gets one "
-            "`target_link_libraries`.",
-            "`memory` links `${TORCH_LIBRARIES}`, and `report` links `memory`. `main.cpp` includes "
-            "a torch header through `memory.h`, so the first of those links is `PUBLIC`.",
-        ],
-        reasoning="""
-            `memory.h` includes a header of torch's, so everything that uses the library needs
-            torch too. `PUBLIC` says that once, in the library, and `report` only has to name
-            `memory`. Linking both targets to torch with `PRIVATE` also works, but then each new
-            program must repeat it. Headers need not be listed: the compiler tells Ninja which
-            ones it read.
-        """,
-        also_right=[
-            {
-                "memory PUBLIC": "memory PRIVATE",
-                "report PRIVATE memory": "report PRIVATE memory ${TORCH_LIBRARIES}",
-            }
-        ],
-        wrong=[
-            Wrong({"memory PUBLIC": "memory PRIVATE"}, "Does the library pass them on?"),
-            Wrong({"PRIVATE memory": "PRIVATE ${TORCH_LIBRARIES}"}, "not linked to the library"),
-            Wrong({"STATIC memory.cpp": "STATIC memory.cc"}, "Cannot find source file"),
-        ],
     ),
     Exercise(
         name="smooth",
@@ -371,70 +346,12 @@ EXERCISES = [
         bug_hunt=True,
         cases=signals,
         reference=smooth,
-        hints=[
-            "gdb printed a size, a stride and an offset. Which does the function never use?",
-            "`storage().data()` is where the storage starts, not where the tensor does.",
-        ],
-        reasoning="""
-            The function read from slot 0 of the storage, and so smoothed the first channel.
-            `data_ptr<float>()` adds the offset, and checks the dtype as well. `contiguous()`
-            does not fix it, because a contiguous slice has an offset too.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto packed = signal.contiguous();
-                auto out = at::empty({signal.size(0) - 1});
-                auto* in = static_cast<const float*>(packed.storage().data());
-                for (int64_t i = 0; i < out.size(0); ++i) out[i] = (in[i] + in[i + 1]) / 2;
-                return out;
-                """,
-                "the value 0.5 at [0]; it should be 12.5",
-            ),
-            Wrong(
-                """
-                auto out = at::empty({signal.size(0) - 1});
-                const float* in = signal.data_ptr<float>();
-                for (int64_t i = 0; i < out.size(0); ++i) out[i] = (in[i] + in[i + 1]) / 2;
-                return out;
-                """,
-                "the value 15 at [0]; it should be 20",
-            ),
-            Wrong({"signal.dim() == 1 && ": ""}, "like the original"),
-        ],
     ),
     Exercise(
         name="link_backend",
         takes=("file",),
         cases=lambda: [()],
         use=backend_is_loaded,
-        hints=[
-            "One `target_link_libraries` is enough. The linker reads its items from left to right.",
-            "It has four items: turn the switch off, `backend`, turn it on again, and `other`.",
-        ],
-        reasoning="""
-            Each switch lasts until the next, so the two go directly round the library.
-            `target_link_libraries` keeps that order. `target_link_options` does not: it puts its
-            flags before all of the libraries. If you do not know what the setting was before,
-            `-Wl,--push-state,--no-as-needed` and `-Wl,--pop-state` restore it.
-        """,
-        also_right=[
-            "target_link_libraries(app PRIVATE\n"
-            "  -Wl,--push-state,--no-as-needed backend -Wl,--pop-state other)"
-        ],
-        wrong=[
-            Wrong(
-                "target_link_libraries(app PRIVATE other backend -Wl,--no-as-needed)",
-                "The linker dropped libbackend.so",
-            ),
-            Wrong(
-                """
-                target_link_options(app PRIVATE -Wl,--no-as-needed)
-                target_link_libraries(app PRIVATE backend other)
-                """,
-                "libother.so was kept too",
-            ),
-        ],
     ),
     Exercise(
         name="spectrum",
@@ -450,102 +367,5 @@ EXERCISES = [
             Stage("it runs after a move", use=runs_after_a_move),
         ],
         picture=plot_spectrum,
-        hints=[
-            "Start from your `memory` project's file, and `int main() {}`. Make the library "
-            "`SHARED`. Here it is the program that links to torch, and to the library too. Add "
-            "the `if` from *Debug against Release*, and three stages should pass.",
-            "Read with `while (file >> sample) samples.push_back(sample);`. Then "
-            "`at::fft_rfft(at::tensor(samples)).abs()` is a tensor, which you divide by the number "
-            "of samples. Loop up to its own `size(0)`, and read each element with "
-            "`item<double>()`.",
-            "Test `argc` before you touch `argv[1]`. After the reading loop, one test covers all "
-            "three bad files: the loop must have stopped at the end of the file, and the vector "
-            "must not be empty.",
-            "One `install(TARGETS ...)` takes both targets, as in the `smooth` project. Then set "
-            "the property `INSTALL_RPATH` of `spectrum`, to two folders with `;` between them.",
-            "The program is in `bin`, so its library is in `$ORIGIN`, then `..`, then `lib`. Write "
-            "`$ORIGIN` with no braces. The second folder is the one that `smooth` gives its "
-            "targets.",
-        ],
-        reasoning="""
-            The rpath has two kinds of folder. `libbars.so` moves with the program, so its folder
-            is written from `$ORIGIN`, which the loader replaces at each start. LibTorch stays
-            where it is, so its folder is absolute. `INSTALL_RPATH_USE_LINK_PATH` would add that
-            one for you. To ship to a machine with no torch, you would also copy LibTorch's
-            libraries, and those that they need, into `lib`.
-
-            `bars` does not use torch, so it is not linked to it, and it compiles in a moment.
-            `main.cpp` includes three small headers, which is quicker than `<torch/torch.h>`.
-            It checks its input before torch sees it: an exception that nothing catches aborts the
-            program, with a message that means little to a user. A `try` round the work, with a
-            `catch` that prints the message and returns 1, is just as good.
-        """,
-        also_right=[
-            [
-                """
-                cmake_minimum_required(VERSION 3.18)
-                set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug or Release")
-                project(spectrum CXX)
-                find_package(Torch REQUIRED)
-
-                set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
-                set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
-                add_library(bars SHARED bars/bars.cpp)
-                target_include_directories(bars PUBLIC bars)
-                add_executable(spectrum main.cpp)
-                target_compile_features(spectrum PRIVATE cxx_std_20)
-                target_link_libraries(spectrum PRIVATE bars ${TORCH_LIBRARIES})
-                install(TARGETS spectrum DESTINATION bin)
-                install(TARGETS bars DESTINATION lib)
-                """,
-                r"""
-                #include <ATen/core/Tensor.h>
-                #include <ATen/ops/fft_rfft.h>
-                #include <ATen/ops/from_blob.h>
-                #include <fstream>
-                #include <iostream>
-                #include "bars.h"
-
-                void print_spectrum(const char* path) {
-                  std::ifstream file(path);
-                  std::vector<float> samples;
-                  for (float sample; file >> sample;) samples.push_back(sample);
-                  TORCH_CHECK(file.eof() && !samples.empty(), path, " is not a file of numbers");
-                  auto signal = at::from_blob(samples.data(), {int64_t(samples.size())});
-                  auto spectrum = at::fft_rfft(signal, std::nullopt, 0, "forward").abs();
-                  auto values = spectrum.accessor<float, 1>();
-                  for (int64_t k = 0; k < values.size(0); ++k) print_bar(k, values[k]);
-                }
-
-                int main(int argc, char** argv) {
-                  try {
-                    TORCH_CHECK(argc == 2, "usage: spectrum FILE");
-                    print_spectrum(argv[1]);
-                  } catch (const c10::Error& error) {
-                    std::cerr << error.what_without_backtrace() << "\n";
-                    return argc == 2 ? 1 : 2;
-                  }
-                }
-                """,
-            ]
-        ],
-        wrong=[
-            Wrong({"bars SHARED": "bars"}, "bars is a static library"),
-            Wrong({"if(NOT CMAKE_BUILD_TYPE)": "", "endif()": ""}, "is still Release"),
-            Wrong({"PRIVATE bars ": "PRIVATE "}, "the linker did not find a function"),
-            Wrong({"TARGETS spectrum bars": "TARGETS spectrum"}, "there is no lib/libbars.so"),
-            Wrong({"$ORIGIN": "${ORIGIN}"}, "the loader did not find libbars.so"),
-            Wrong({"$ORIGIN/../lib": "${CMAKE_BINARY_DIR}"}, "the loader did not find libbars.so"),
-            Wrong({";${TORCH_INSTALL_PREFIX}/lib": ""}, "LibTorch's folder"),
-            Wrong({"!file.eof() || ": ""}, "1 2 oops 4, its exit status is 0"),
-            Wrong(
-                {
-                    "double sample;": "std::string word;",
-                    "(file >> sample)": "(file >> word && !std::isalpha(word[0]))",
-                    "push_back(sample)": "push_back(std::stod(word))",
-                },
-                "3oops, its exit status is 0",
-            ),
-        ],
     ),
 ]

@@ -3,7 +3,7 @@ import contextlib
 import torch
 
 from tensortrail import device
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
+from tensortrail.exercises import Exercise, Mistake, Stage, same, same_settings
 
 
 @contextlib.contextmanager
@@ -196,43 +196,6 @@ def draw_pipeline(run_all):
         return record_pipeline(run_all, [4000] * 4)[0]
 
 
-RUN_ALL = """
-std::vector<torch::Tensor> run_all(std::vector<torch::Tensor> batches, torch::Device device,
-                                   std::function<torch::Tensor(torch::Tensor)> model) {
-  c10::DeviceGuard on_device(device);
-  c10::impl::VirtualGuardImpl backend(device.type());
-  c10::Stream copying = backend.getNewStream(device);
-  auto upload = [&](const torch::Tensor& batch) {
-    c10::StreamGuard guard(copying);
-    return batch.pin_memory().to(device, /*non_blocking=*/true);
-  };
-  std::vector<torch::Tensor> results;
-BODY
-  return results;
-}
-
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run_all", &run_all); }
-"""
-ONE_AHEAD = """\
-  torch::Tensor next = batches.empty() ? torch::Tensor() : upload(batches[0]);
-  for (size_t i = 0; i < batches.size(); ++i) {
-    torch::Tensor x = next;
-    copying.synchronize();   // x has arrived
-    if (i + 1 < batches.size()) next = upload(batches[i + 1]);
-    results.push_back(model(x).cpu());   // this waits, so x is finished with before it dies
-  }"""
-ALL_AT_FIRST = """\
-  std::vector<torch::Tensor> uploaded;
-  std::vector<c10::Event> arrived;
-  for (const torch::Tensor& batch : batches) {
-    uploaded.push_back(upload(batch));
-    arrived.emplace_back(device.type()).record(copying);
-  }
-  for (size_t i = 0; i < batches.size(); ++i) {
-    backend.getStream(device).wait(arrived[i]);
-    results.push_back(model(uploaded[i]).cpu());
-  }"""
-
 EXERCISES = [
     Exercise(
         name="squares",
@@ -240,34 +203,6 @@ EXERCISES = [
         bug_hunt=True,
         cases=vectors_and_devices,
         use=on_the_device,
-        hints=[
-            "`values.data()` is host memory, whatever you tell `from_blob`.",
-            "`result` is on the device. What must happen before the host reads its pointer?",
-        ],
-        reasoning="""
-            Each crossing needs a real copy: `.to(device)` on the way there, and `.cpu()` on the
-            way back. On the CPU both do nothing, which is why CPU tests cannot tell whether
-            they are there.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto result = torch::from_blob(values.data(), {n}).to(device).square();
-                return {result.data_ptr<float>(), result.data_ptr<float>() + n};
-                """,
-                "SIGSEGV",
-            ),
-            Wrong(
-                """
-                auto result = torch::from_blob(values.data(), {n}, device).square().cpu();
-                return {result.data_ptr<float>(), result.data_ptr<float>() + n};
-                """,
-                "not to its memory",
-            ),
-            Wrong({".to(device)": ""}, "Nothing was sent to sim"),
-            Wrong({".square().cpu()": ".cpu().square()"}, "squared on the host"),
-            Wrong({".to(device)": ".to(device.type())"}, "Keep the device's index"),
-        ],
     ),
     Exercise(
         name="upload",
@@ -276,23 +211,6 @@ EXERCISES = [
         reference=lambda t, where, has_fp64: (
             t if has_fp64 or t.dtype != torch.float64 else t.float()
         ).to(where),
-        hints=[
-            "Only one combination of dtype and device needs converting.",
-            "The order matters: convert while the tensor is still on the host.",
-        ],
-        reasoning="""
-            Converting on the device would need the very arithmetic that it lacks. Converting
-            first also halves the copy. Leave other dtypes alone: int64 indices do not survive
-            float32.
-        """,
-        wrong=[
-            Wrong(
-                "t = t.to(where)\nreturn t if has_fp64 or t.dtype != torch.float64 else t.float()",
-                "This sim has no float64",
-            ),
-            Wrong("return (t if has_fp64 else t.float()).to(where)", "should have torch.float16"),
-            Wrong({"t.to(where)": "t.to(where.type)"}, "It should be on sim:1"),
-        ],
     ),
     Exercise(
         name="seconds_for",
@@ -300,22 +218,6 @@ EXERCISES = [
         cases=lambda: [(2.0, 0.0), (0.25, 7.0)],
         use=on_a_pretend_device,
         reference=seconds_for,
-        hints=[
-            "Call `run()` once before you start, and do not time that call.",
-            "You need `synchronize()` twice: before each reading of the clock.",
-        ],
-        reasoning="""
-            The second wait makes the clock include your work. The first makes it exclude
-            everyone else's, your own warm-up included. For a real measurement, repeat the timed
-            part and take the median, as `benchmark` does.
-        """,
-        wrong=[
-            Wrong("run()\nbegin = clock()\nrun()\nreturn clock() - begin", "is 0.0; it should be"),
-            Wrong("begin = clock()\nrun()\nsynchronize()\nreturn clock() - begin", "is 100.0;"),
-            Wrong(
-                "run()\nbegin = clock()\nrun()\nsynchronize()\nreturn clock() - begin", "is 102.0;"
-            ),
-        ],
     ),
     Exercise(
         name="sine_plus_cosine",
@@ -323,37 +225,6 @@ EXERCISES = [
         cases=lambda: [()],
         use=splits_and_joins,
         picture=lambda answer: record_halves(answer)[0],
-        hints=[
-            "A tensor crosses streams twice: `x` goes to `side`, and the sine comes back. Each "
-            "crossing needs an event, made with `c10::Event name(x.device().type());`.",
-            "In order: record on `current`, and make `side` wait. Compute the sine inside braces "
-            "with a `c10::StreamGuard`, into a variable declared outside them. Record on `side`. "
-            "Compute the cosine. Only then make `current` wait, and add.",
-        ],
-        reasoning="""
-            An event stands for the work that was queued before it, and a wait holds back only
-            the work that is queued after it. So the cosine must come between the first record
-            and the second wait.
-
-            `x` needs no `record_stream`, because `current` has waited for the sine before `x`
-            can die. The sine's block goes back to `side`, and this function always makes `side`
-            wait for `current` before it uses `side` again. If other code shared `side`, you
-            would need `sine.record_stream(current)`.
-        """,
-        wrong=[
-            Wrong({"side.wait(x_is_ready);": ""}, "A race between streams: sin"),
-            Wrong({"current.wait(sine_is_ready);": ""}, "A race between streams: add"),
-            Wrong({"current.wait(sine_is_ready);": "side.synchronize();"}, "The host waited"),
-            Wrong(
-                {"auto cosine =": "current.wait(sine_is_ready);\nauto cosine ="},
-                "One half waited for the other",
-            ),
-            Wrong("return x.sin() + x.cos();", "on the same stream"),
-            Wrong(
-                {"sine = x.sin();": "sine = x.cos();", "cosine = x.cos();": "cosine = x.sin();"},
-                "should run on `current`",
-            ),
-        ],
     ),
     Exercise(
         name="run_all",
@@ -375,55 +246,5 @@ EXERCISES = [
             ),
         ],
         picture=draw_pipeline,
-        hints=[
-            "For stage 1, the loop's body is `results.push_back(model(batch.to(device)).cpu());`. "
-            "End the cell with a `PYBIND11_MODULE` line, as in the last exercise.",
-            "For stage 2, get both streams before the loop, as the lesson's last `%%cpp` cell "
-            "does. Inside the loop, do what that cell does for `x`: upload under a guard, record "
-            "an event, make the computing stream wait, and call `record_stream`.",
-            "For stage 3, look at the red parts of your timeline. `.cpu()` stops the host, so it "
-            "cannot queue the next upload. Make that copy `non_blocking`, and wait once, after "
-            "the loop.",
-            "Stage 4 needs only that no vector keeps the uploaded batches. For stage 5, get every "
-            "stream from `device`, and synchronize the stream itself, not the current device.",
-        ],
-        reasoning="""
-            The host never waits inside the loop, so it queues all the work at once, and the
-            events keep the two streams in order. Three lines each prevent one race: `wait` for
-            the batch's values, `record_stream` for its memory, and the last `synchronize` for
-            the results.
-
-            That design lets the uploads run far ahead, so a real allocator reserves more memory
-            while it keeps their blocks back. For a list with no end, stay one batch ahead, as
-            the other answer does: queue the next upload, and only then wait for this result.
-            Because the host has waited before each batch dies, it needs no `record_stream`.
-
-            An answer with no `pin_memory()` passes too. The host then waits for each upload,
-            but the model's work on the batch before is already queued, so the two still overlap.
-        """,
-        wrong=[
-            Wrong({"computing.synchronize();": ""}, "had not arrived"),
-            Wrong({"computing.wait(arrived);": ""}, "Record an event"),
-            Wrong({"x.record_stream(computing);": ""}, "call its record_stream"),
-            Wrong({"c10::StreamGuard guard(copying);": ""}, "can only take turns"),
-            Wrong({".to(torch::kCPU, /*non_blocking=*/true)": ".cpu()"}, "stood idle"),
-            Wrong(RUN_ALL.replace("BODY", ALL_AT_FIRST), "ran out of memory"),
-            Wrong(
-                {"computing.synchronize();": "at::accelerator::synchronizeDevice(0);"},
-                "copies the results from sim:1",
-            ),
-            Wrong(
-                {"pin_memory().to(device, ": "pin_memory().to(device, torch::kFloat32, "},
-                "reached the model as torch.float32",
-            ),
-            Wrong(
-                {
-                    "  for (": "  auto before = backend.exchangeDevice(copying.device());\nfor (",
-                    "return results;": "backend.setDevice(before);\nreturn results;",
-                },
-                "the current device is 1",
-            ),
-        ],
-        also_right=[RUN_ALL.replace("BODY", ONE_AHEAD)],
     ),
 ]

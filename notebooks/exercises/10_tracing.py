@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from tensortrail import device, open_photo, restore_torchscript
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
+from tensortrail.exercises import Exercise, Mistake, Stage, same, same_settings
 
 restore_torchscript()  # a C++ answer is checked in a process of its own
 
@@ -342,43 +342,6 @@ EXERCISES = [
             (torch.ones(0, 3),),
         ],
         use=with_two_classifiers,
-        hints=[
-            "Start from a copy of `Total`. You need one member, of type `torch::jit::Module`.",
-            "The constructor is `Classifier(std::string path) : model_(torch::jit::load(path)) {}`"
-            ", and Python needs `py::init<std::string>()` to call it.",
-            "In `best`, make a `torch::NoGradGuard`, call `model_.forward({x})`, and take the "
-            "tensor out with `toTensor()`. The classes are along dimension 1.",
-        ],
-        reasoning="""
-            The slow step, loading, is in the constructor, so it happens once for each object. The
-            guard is in the method, so gradients are off only during a call. The scores are
-            batch × classes, so `argmax(1)` gives one index for each row. Assigning in the
-            constructor's body, `{ model_ = torch::jit::load(path); }`, is right too.
-        """,
-        wrong=[
-            Wrong({"argmax(1)": "argmax()"}, "has sizes []; it should have [2]"),
-            Wrong({"torch::NoGradGuard no_grad;": ""}, "Autograd saved tensors"),
-            Wrong(
-                {": model_(torch::jit::load(path)) {": "{ auto model_ = torch::jit::load(path);"},
-                "holds no model",
-            ),
-            Wrong(
-                {
-                    "model_(torch::jit::load(path))": "path_(path)",
-                    "model_.forward": "torch::jit::load(path_).forward",
-                    "torch::jit::Module model_": "std::string path_",
-                },
-                "Load the model once",
-            ),
-            Wrong(
-                {
-                    "torch::NoGradGuard no_grad;": "torch::GradMode::set_enabled(false);",
-                    "return model_": "auto best = model_",
-                    "argmax(1);": "argmax(1);\ntorch::GradMode::set_enabled(true);\nreturn best;",
-                },
-                "when the model raises an error",
-            ),
-        ],
     ),
     Exercise(
         name="limit",
@@ -386,25 +349,6 @@ EXERCISES = [
         cases=limit_cases,
         use=through_a_trace,
         reference=lambda v: torch.where(v.norm() > 1, v / v.norm(), v),
-        hints=[
-            "The tracer cannot follow two things here: `.item()`, and the `if`. Remove both.",
-            "`torch.where(condition, a, b)` is an `if` that is a tensor operation. So is `clamp`.",
-        ],
-        reasoning="""
-            `.item()` made the length a constant, and `if` made the choice one. Dividing by the
-            length, clamped to at least 1, needs neither, and never divides by zero.
-            `torch.where(length > 1, v / length, v)` works too: it computes both sides, and
-            the choice is made each time that the graph runs.
-        """,
-        wrong=[
-            Wrong(
-                "length = v.norm()\nreturn v / length if length > 1 else v",
-                "Traced with [3.0, 4.0], the result for [0.25, 0.5] has the value",
-            ),
-            Wrong("return v / max(v.norm().item(), 1)", "the value 0.4 at [1]; it should be 1"),
-            Wrong("return v / (v[0] ** 2 + v[1] ** 2).sqrt().clamp(min=1)", "out of range"),
-            Wrong("return v.div_(v.norm().clamp(min=1))", "After the call, the input"),
-        ],
     ),
     Exercise(
         name="save_for_cpp",
@@ -413,30 +357,6 @@ EXERCISES = [
         use=save_then_load,
         reference=lambda model, x, path: torch.jit.save(torch.jit.trace(model.eval(), x), path),
         tolerance=1e-5,
-        hints=[
-            "There are three steps: set the mode, trace, and save. Their order matters.",
-            "Use the trace's own `save` method. `torch.save` writes something else.",
-        ],
-        reasoning="""
-            `eval()` comes first, because the trace records what dropout and batch normalisation
-            do at that moment. Tracing in training mode even changes the model, since batch
-            normalisation updates its statistics from the example.
-        """,
-        wrong=[
-            Wrong("torch.jit.trace(model, example).eval().save(path)", "output has the value"),
-            Wrong("torch.save(model.eval().state_dict(), path)", "not TorchScript"),
-            Wrong(
-                "torch.jit.trace(model.eval() if model.training else model, example).save(path)",
-                "output has the value",
-            ),
-            Wrong(
-                """
-                torch.set_grad_enabled(False)
-                torch.jit.trace(model.eval(), example).save(path)
-                """,
-                "grad mode is False",
-            ),
-        ],
     ),
     Exercise(
         name="movable",
@@ -447,22 +367,6 @@ EXERCISES = [
         ],
         use=trace_then_move,
         reference=Movable,
-        hints=[
-            "`forward` expects `self.shift` to hold 0, 1, 2.",
-            'A plain attribute is traced as a constant. Register it under the name `"shift"`.',
-        ],
-        reasoning="""
-            A buffer is part of the module's state, so the graph looks it up on each run, and
-            `.to(device)` moves it. `self.shift = torch.arange(3)` looks the same from Python,
-            but the tracer copies such a tensor into the graph as a constant, and `.to()` does
-            not move constants. (Giving the device to `torch.jit.load` does move such a tensor,
-            but it does not change a `device="cpu"` in the graph.)
-        """,
-        wrong=[
-            Wrong("self.shift = torch.arange(3)", "stayed on the CPU"),
-            Wrong('self.register_buffer("shift", torch.ones(3))', "the value 6 at [0]"),
-            Wrong('self.register_buffer("shift", torch.arange(3.0))', "has dtype torch.float32"),
-        ],
     ),
     Exercise(
         name="predictor",
@@ -505,105 +409,5 @@ EXERCISES = [
             Stage("refusals", lambda: [(fault,) for fault in FAULTS], use=refuses),
         ],
         picture=draw_edges,
-        hints=[
-            "Start from your `Classifier`. Give it four members, one for the model and one for "
-            "each other argument, and list all four types in `py::init<...>`.",
-            "For the first stages, `run` makes a guard, moves `images` to the device, calls "
-            "`forward`, and puts the tensor in a `std::map` under `names_[0]`. "
-            "`torch::jit::load(path, device)` puts the model on the device.",
-            "Keep the result of `forward` as an `IValue`, and ask it `isTuple()` and "
-            "`isGenericDict()`. The C++ cell in *several inputs and outputs* unpacks both.",
-            "Check the input before `forward`: `scalar_type()`, then `dim()`, then `size(1)`. "
-            "The names can be checked only afterwards. For a dict, loop over the names, and test "
-            "`contains` before `at`. Otherwise make a vector of the items, which is just the "
-            "result if it is one tensor, and compare its `size()` with that of the names.",
-        ],
-        reasoning="""
-            The constructor does the slow work once, and `run` does the rest: check, guard, move,
-            call, unpack. Each of the four members is set in the initialiser list. `device_` has to
-            be, because a `torch::Device` has no default value.
-
-            The checks matter because a trace has none of its own. Bytes from 0 to 255, or an image
-            with no batch dimension, can pass through a model and give wrong numbers with no error.
-            `dim()` is tested before `size(1)`, and `&&` stops at the first false test, so the
-            caller gets your message and not an index error.
-
-            One tensor is treated as a tuple of one, so a single loop and a single check serve
-            both. A `struct`, a `NoGradGuard`, or a separate branch for each kind of result would
-            be just as right. The guard must not be a member: it would then keep gradients off for
-            as long as the object lived.
-        """,
-        also_right=[
-            """
-            using Named = std::map<std::string, torch::Tensor>;
-
-            // Turns any of the three kinds of result into named tensors.
-            Named unpack(const torch::jit::IValue& result, const std::vector<std::string>& names) {
-              Named named;
-              if (result.isTensor()) {
-                TORCH_CHECK_VALUE(names.size() == 1, "one output needs one name");
-                named[names[0]] = result.toTensor();
-              } else if (result.isTuple()) {
-                auto items = result.toTuple()->elements().vec();
-                TORCH_CHECK_VALUE(names.size() == items.size(), "each output needs one name");
-                for (size_t i = 0; i < names.size(); ++i) named[names[i]] = items[i].toTensor();
-              } else {
-                for (const auto& entry : result.toGenericDict()) {
-                  auto key = entry.key().toStringRef();
-                  if (std::count(names.begin(), names.end(), key)) {
-                    named[key] = entry.value().toTensor();
-                  }
-                }
-                TORCH_CHECK_VALUE(named.size() == names.size(), "a name is not among the outputs");
-              }
-              return named;
-            }
-
-            struct Predictor {
-              torch::jit::Module model;
-              int64_t channels;
-              std::vector<std::string> names;
-              torch::Device device;
-
-              Predictor(std::string path, int64_t c, std::vector<std::string> n, torch::Device d)
-                  : channels(c), names(n), device(d) {
-                model = torch::jit::load(path);
-                model.to(device);
-              }
-
-              Named run(torch::Tensor images) {
-                TORCH_CHECK_VALUE(images.dim() == 4, "expected four dimensions");
-                TORCH_CHECK_VALUE(images.size(1) == channels, "expected ", channels, " channels");
-                TORCH_CHECK_VALUE(images.dtype() == torch::kFloat32, "expected float32");
-                torch::NoGradGuard no_grad;
-                return unpack(model.forward({images.to(device)}), names);
-              }
-            };
-
-            PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
-              py::class_<Predictor>(m, "Predictor")
-                  .def(py::init<std::string, int64_t, std::vector<std::string>, torch::Device>())
-                  .def("run", &Predictor::run);
-            }
-            """
-        ],
-        wrong=[
-            Wrong(
-                {
-                    "model_(torch::jit::load(path, device))": "path_(path)",
-                    "model_.forward": "torch::jit::load(path_, device_).forward",
-                    "torch::jit::Module model_": "std::string path_",
-                },
-                "Load the model once",
-            ),
-            Wrong({"c10::InferenceMode guard;": "c10::InferenceMode{};"}, "Autograd saved tensors"),
-            Wrong({"images.to(device_)": "images"}, "on different devices"),
-            Wrong(
-                {"if (result.isTuple()) items = result.toTuple()->elements().vec();": ""},
-                "This model returns a tuple",
-            ),
-            Wrong({"images.dim() == 4 && ": ""}, "accepted an image with no batch dimension"),
-            Wrong({"images.to(device_)": "images.to(device_.type())"}, "✗ the device"),
-        ],
     ),
 ]

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from tensortrail import CompileError, device, run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 PACKAGE = "out/limited.pt2"
 POTENTIAL = Path("out/potential.pt2")
@@ -343,72 +343,18 @@ EXERCISES = [
         cases=lambda: [((4, 4, 3),), ((2, 4, 3),), ((100, 90, 3),), ((1, 1, 3),)],
         use=on_other_sizes,
         reference=export_for_sequences,
-        hints=[
-            "`dynamic_shapes` maps the argument's name to a dict from dimension to `Dim`.",
-            "One `Dim` used twice says that the two sizes are always equal. You need two.",
-        ],
-        reasoning="""
-            Each `Dim` is a symbol, so two of them vary independently. Sharing one is how you
-            say that two arguments have the same batch size. `Dim.DYNAMIC` also works, and lets
-            export find such relations for itself.
-        """,
-        wrong=[
-            Wrong(
-                'return export(model, (example,), dynamic_shapes={"x": {0: Dim("batch")}})',
-                "refuses sizes [100, 90, 3]",
-            ),
-            Wrong(
-                'n = Dim("n")\nreturn export(model, (example,), dynamic_shapes=({0: n, 1: n},))',
-                "refuses sizes [2, 4, 3]",
-            ),
-            Wrong({'Dim("time")': 'Dim("time", max=100_000)'}, "It should have no limit"),
-        ],
     ),
     Exercise(
         name="lift",
         bug_hunt=True,
         cases=inputs_to_lift,
         use=through_export,
-        hints=[
-            "`torch.cond` decides which side to *run*. Can it, if both have been computed already?",
-            "Each side must be a function of the operands, such as `lambda x: x.clone()`.",
-        ],
-        reasoning="""
-            The sides are functions, so that each can be captured as a graph of its own. The
-            `clone()` is needed because a side may not return its input. For work this cheap, it
-            is even better to have no branch: `x - x.min().clamp(max=0)`.
-        """,
-        wrong=[
-            Wrong("return x - x.min() if x.min() < 0 else x", "data-dependent"),
-            Wrong("return x - x.min()", "the value 0 at [0]; it should be 3"),
-            Wrong({"x.clone()": "x * 1.0"}, "dtype"),
-        ],
     ),
     Exercise(
         name="save_program",
         cases=models_to_save,
         use=save_then_load,
         reminder="The model may be in training mode, and the example may be a batch of 1.",
-        hints=[
-            "There are three things to get right: the mode, the example and `dynamic_shapes`.",
-            "Give `dynamic_shapes` by position, as `({0: ...},)`, since you do not know the name.",
-            "`torch.cat([example, example])` is a batch of at least 2. Export `model.eval()` with "
-            "that, and give the program to `torch.export.save`.",
-        ],
-        reasoning="""
-            Export records the training mode as a constant, so `eval()` comes first. It also takes
-            a size of 1 to be fixed, so the example is doubled. Its values do not matter, because
-            export runs on fake tensors. The saved program still accepts a batch of 1.
-        """,
-        wrong=[
-            Wrong({"torch.cat([example, example])": "example"}, "Constraints violated"),
-            Wrong({"model.eval()": "model"}, "output has the value"),
-            Wrong({'Dim("batch")': 'Dim("batch", max=64)'}, "a batch of 100"),
-            Wrong("torch.export.save(export(model.eval(), (example,)), path)", "a batch of 5"),
-            Wrong(
-                {"torch.cat([example, example])": "torch.randn(2, *example.shape[1:])"}, "It raised"
-            ),
-        ],
     ),
     Exercise(
         name="scorer",
@@ -417,32 +363,6 @@ EXERCISES = [
         seconds=60,
         cases=inputs_for_the_package,
         use=with_a_scorer,
-        hints=[
-            "The class has one member, a `torch::inductor::AOTIModelPackageLoader`. Its "
-            "constructor is `Scorer(std::string path) : loader_(path) {}`.",
-            "The compiled code converts nothing. Set the dtype with `.to(...)`, make the tensor "
-            "contiguous, and take item 0 of what `run({...})` returns.",
-            '`py::class_<Scorer>(m, "Scorer")` needs `.def(py::init<std::string>())`, and a '
-            "`.def` for the method.",
-        ],
-        reasoning="""
-            The package reads its input as contiguous float32, whatever it is given, so the caller
-            must make that true. `.to()` keeps a transposed tensor's strides, so both steps are
-            needed. Neither copies a tensor that is already right. The loader is a member, so the
-            file is unpacked once.
-        """,
-        wrong=[
-            Wrong({".contiguous()": ""}, "The result has the value"),
-            Wrong({".to(torch::kFloat32)": ""}, "The result has the value"),
-            Wrong(
-                {
-                    "loader_(path)": "path_(path)",
-                    "loader_.run": "torch::inductor::AOTIModelPackageLoader(path_).run",
-                    "torch::inductor::AOTIModelPackageLoader loader_": "std::string path_",
-                },
-                "Make the loader once",
-            ),
-        ],
     ),
     Exercise(
         name="field",
@@ -461,76 +381,5 @@ EXERCISES = [
             Stage("sizes", use=refuses(with_other_sizes)),
         ],
         picture=draw_the_field,
-        hints=[
-            "In Python, make one `Dim`, with `max=1000`, and use it for dimension 0 of both "
-            "inputs. The examples need the same n, and it must be 2 or more.",
-            "`Field` starts as your `Scorer`, without the `PYBIND11_MODULE` block. Both tensors "
-            "go between the braces of `run`, in the order of `forward`'s arguments.",
-            "Each input needs the same three steps: check `scalar_type()`, check `is_cpu()`, and "
-            "call `contiguous()`. A second method can do that for one tensor.",
-            "Test `dim()` before `size(...)`, which throws an error of its own for a dimension "
-            "that is not there. `positions` has two dimensions, and the second has size 2. Its "
-            "first size is n, from 1 to 1000. `charges` has one dimension, of size n.",
-        ],
-        reasoning="""
-            One `Dim` for both inputs tells export that their first sizes are equal. The package
-            then reads n from one input, and trusts it for the other. If `charges` is shorter, it
-            reads past the end. So the C++ repeats everything that the export declared: the number
-            of dimensions, the fixed size, the shared size and its limits, the dtype and the device.
-
-            Strides are fixed and not refused, because `contiguous()` loses nothing, and costs
-            nothing for a tensor that is already contiguous. A conversion from float64 would lose
-            digits, so the class leaves that choice to its caller. `Scorer` chose to convert, and
-            either is fine if you say which you do.
-
-            `Dim.DYNAMIC(max=1000)` on both inputs works too, because export sees from the model
-            that the sizes must be equal. The checks can be a loop or a free function just as well.
-        """,
-        also_right=[
-            [
-                """
-                free, example = {0: Dim.DYNAMIC(max=1000)}, (torch.zeros(3, 2), torch.ones(3))
-                return export(model, example, dynamic_shapes=(free, free))
-                """,
-                """
-                // Checks one input against the sizes that it should have.
-                inline torch::Tensor checked(torch::Tensor t, std::vector<int64_t> sizes) {
-                  TORCH_CHECK_VALUE(t.sizes() == sizes, "unexpected sizes ", t.sizes());
-                  TORCH_CHECK_VALUE(t.dtype() == torch::kFloat32 && t.is_cpu(), "not CPU float32");
-                  return t.contiguous();
-                }
-
-                struct Field {
-                  torch::inductor::AOTIModelPackageLoader loader;
-                  explicit Field(const std::string& path) : loader(path) {}
-
-                  torch::Tensor potential(torch::Tensor positions, torch::Tensor charges) {
-                    int64_t n = charges.numel();
-                    TORCH_CHECK_VALUE(n > 0 && n <= 1000, "expected 1 to 1000 charges");
-                    return loader.run({checked(positions, {n, 2}), checked(charges, {n})}).front();
-                  }
-                };
-                """,
-            ]
-        ],
-        wrong=[
-            Wrong({", max=1000": ""}, "accepts 1001 positions"),
-            Wrong(
-                {
-                    "loader_(path)": "path_(path)",
-                    "loader_.run": "torch::inductor::AOTIModelPackageLoader(path_).run",
-                    "torch::inductor::AOTIModelPackageLoader loader_": "std::string path_",
-                },
-                "Make the loader once",
-            ),
-            Wrong({"Tensor potential(": "Tensor compute("}, "which calls your class"),
-            Wrong({"t.contiguous()": "t"}, "stored by columns, the result is not"),
-            Wrong({"TORCH_CHECK_VALUE(t.is_cpu()": "// ("}, "refuse positions on another device"),
-            Wrong({" && charges.size(0) == n": ""}, "[4, 2] with charges of sizes [5]"),
-            Wrong(
-                {"charges.dim() == 1 && charges.size(0) == n": "charges.numel() == n"},
-                "charges of sizes [",
-            ),
-        ],
     ),
 ]

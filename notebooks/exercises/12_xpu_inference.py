@@ -13,7 +13,7 @@ from torch import nn
 
 from tensortrail import CPU_TORCH, CompileError, device, open_photo, project, run, weights_file
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 PACKAGE, NAMES, PHOTO = Path("out/resnet50.pt2"), Path("out/names.txt"), Path("out/photo.ppm")
 BUILD = Path("out/classifier-build")
@@ -466,38 +466,6 @@ EXERCISES = [
         use=watch_the_device,
         reference=predict,
         tolerance=1e-5,
-        hints=[
-            "There is one bug for each symptom: the mode, the device, and autograd.",
-            "A module's `.to()` works in place. A tensor's returns a new tensor.",
-        ],
-        reasoning="""
-            In training mode, batch normalisation uses the statistics of the batch at hand, so
-            `eval()` fixes the first symptom. `batch.to(where)` was computed and thrown away,
-            which goes unnoticed while everything is on the CPU. And without `inference_mode` or
-            `no_grad`, each result keeps its whole graph alive. `eval()` does not imply either.
-        """,
-        wrong=[
-            Wrong(
-                "return torch.no_grad()(model)(batch.to(next(model.parameters()).device))",
-                "has the value",
-            ),
-            Wrong(
-                "return model.eval()(batch.to(next(model.parameters()).device)).detach()",
-                "Autograd is on",
-            ),
-            Wrong(
-                """
-                batch.to(next(model.parameters()).device)
-                with torch.no_grad():
-                    return model.eval()(batch)
-                """,
-                "its input is on cpu",
-            ),
-            Wrong(
-                {"with torch.inference_mode():": "if torch.set_grad_enabled(False):"},
-                "grad mode is False",
-            ),
-        ],
     ),
     Exercise(
         name="to_batch",
@@ -505,29 +473,6 @@ EXERCISES = [
         cases=frames,
         reference=to_batch,
         tolerance=1e-5,
-        hints=[
-            "While the colours are last, a tensor of three numbers broadcasts against them.",
-            "Then move dimension 2 to the front with `permute`, and add one with `unsqueeze(0)`.",
-        ],
-        reasoning="""
-            Dividing by 255 gives float32, and normalising before the `permute` saves reshaping
-            `mean` and `deviation`. `reshape` gives the right sizes and a scrambled image, since
-            it keeps the elements in their order. The permuted result is a view, so its colours
-            are still last in memory.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto normalised = (frame / 255 - mean) / deviation;
-                return normalised.reshape({1, 3, frame.size(0), frame.size(1)});
-                """,
-                "has the value",
-            ),
-            Wrong(
-                "return ((frame / 255 - mean) / deviation).transpose(0, 2).unsqueeze(0);",
-                "has sizes [1, 3, 2, 1]; it should have [1, 3, 1, 2]",
-            ),
-        ],
     ),
     Exercise(
         name="identify",
@@ -537,37 +482,6 @@ EXERCISES = [
         use=identifies,
         picture=draw_the_label,
         reminder="The package needs normalised float32, of sizes 1 × 3 × 224 × 224.",
-        hints=[
-            "There are four steps: make the loader, turn `frame` into a batch on `device`, run "
-            "it, and print. The loader's line is in the cell above, and the batch is `to_batch`.",
-            "The two tensors of three numbers are `torch::tensor({0.485, 0.456, 0.406}, device)` "
-            "and `torch::tensor({0.229, 0.224, 0.225}, device)`. After `permute` and `unsqueeze`, "
-            "ask for `contiguous(torch::MemoryFormat::ChannelsLast)`.",
-            "`loader.run({batch})[0]` has sizes 1 × 1000. Take `softmax(1).cpu()` of it. Then "
-            "`argmax().item<int64_t>()` is the index into `names`, and `max().item<float>()` is "
-            "the probability.",
-        ],
-        reasoning="""
-            The frame already has its colours last, and `permute` moves no data. So the batch is in
-            the channels-last order, and asking for that order copies nothing. It stays in the
-            code because the package does not check. On a CPU this package happens to accept the
-            other order too, since it starts with a library's convolution, which reads strides.
-            The code that AOTInductor generates does not.
-
-            The bytes go to the device before they become floats, which are four times as large.
-            There is one `.cpu()`, so the two `item` calls do not wait for the device again.
-        """,
-        wrong=[
-            Wrong({".permute({2, 0, 1})": ".reshape({3, 224, 224})"}, "For the portrait,"),
-            Wrong({".softmax(1)": ""}, "is right, but its probability is 0.54"),
-            Wrong({" - mean) / deviation": ")"}, "For the portrait,"),
-            Wrong({".max().item<float>()": ".max()"}, "It should print one line"),
-            Wrong(
-                {".contiguous(torch::MemoryFormat::ChannelsLast)": ".contiguous()"},
-                "not in the channels-last order",
-            ),
-            Wrong({', "model", false, 1, device.index()': ""}, "not given the index of sim:1"),
-        ],
     ),
     Exercise(
         name="fold",
@@ -575,32 +489,6 @@ EXERCISES = [
         use=watch_the_norm,
         reference=fold,
         tolerance=1e-5,
-        hints=[
-            "Multiply the formula out, as `y * scale + shift`. Both have one number for each "
-            "output channel. Scaling a convolution's result is the same as scaling its weights.",
-            "`scale` is `norm.weight / (norm.running_var + norm.eps).sqrt()`. The output channels "
-            "are dimension 0 of `weight`, so give `scale` the sizes `[-1, 1, 1, 1]`.",
-        ],
-        reasoning="""
-            A convolution is linear, so the scale can move into its weights. What is left of the
-            formula does not depend on the input, and becomes the bias. The mean is subtracted
-            before the scaling, so it is scaled too. This is right only in `eval()` mode: in
-            training, the mean and variance come from each batch. torch's own function for it is
-            `torch.nn.utils.fuse_conv_bn_weights`.
-        """,
-        wrong=[
-            Wrong({"(-1, 1, 1, 1)": "(-1, 1, 1)"}, "Item 0 of the result has the value"),
-            Wrong({"running_mean * scale": "running_mean"}, "Item 1 of the result has the value"),
-            Wrong({" + norm.eps": ""}, "Item 0 of the result has the value"),
-            Wrong(
-                {
-                    "norm.bias - norm.running_mean * scale": (
-                        "norm.bias.sub_(norm.running_mean * scale)"
-                    )
-                },
-                "After the call, norm.bias",
-            ),
-        ],
     ),
     Exercise(
         name="classifier",
@@ -617,96 +505,5 @@ EXERCISES = [
             Stage("the project", use=runs_as_a_project),
         ],
         picture=draw_the_classes,
-        hints=[
-            "Start from your `identify`. The loader becomes a member, and gets its five arguments "
-            "in the initialiser list. For a batch, the `permute` is `{0, 3, 1, 2}`, and there is "
-            "no `unsqueeze`.",
-            "`scores.softmax(1).topk(k)` is already the tuple that `top` returns. If the scores "
-            "are on the CPU by then, so are both results.",
-            "Loop with `for (auto part : frames.split(batch_size_))`. Add each part's scores to a "
-            "`std::vector<torch::Tensor>` with `push_back`, and `torch::cat` them after the loop.",
-            "If `part` is short, join it to a `torch::zeros` of the missing frames, with "
-            "`part.options()`. After the loop, `slice(0, 0, n)` drops the extra rows.",
-            "For the device, `part`, the mean and the deviation must all be on it, and the "
-            "loader's last argument is `device.index()`.",
-            "Test `frames.dim() == 4` before `frames.size(...)`, which throws an error of its own "
-            "for a dimension that is not there.",
-        ],
-        reasoning="""
-            The constructor does all that is needed only once: it loads the package, reads its
-            batch size, and puts the mean and the deviation on the device. Since the size comes
-            from the package, the two cannot disagree. `top` then follows the diagram. Each part
-            crosses as bytes and becomes floats on the device, so the device never holds more than
-            one batch of images. The scores are small, and stay there until one `.cpu()`.
-
-            `contiguous` with the channels-last order costs nothing for ordinary frames, and
-            reorders frames that are a view of colour planes. The checks matter because the package
-            makes none: with other sizes it could write past the end of its buffers. And float
-            frames from 0 to 1 would be divided by 255 again, with no error.
-
-            Padding wastes some work on the last batch, and in return the compiler knows every
-            size. The extra frames cannot change the others' scores, because the model is in
-            `eval()` mode.
-
-            For millions of frames, call `topk` on each batch and join those, so that you do not
-            keep 1,000 scores for each. Lesson 09 shows how to copy the next batch while the device
-            computes.
-        """,
-        also_right=[
-            """
-            struct Classifier {
-              std::unique_ptr<torch::inductor::AOTIModelPackageLoader> loader;
-              torch::Device device;
-              int64_t step;
-
-              Classifier(const std::string& package, torch::Device where) : device(where) {
-                loader = std::make_unique<torch::inductor::AOTIModelPackageLoader>(
-                    package, "model", false, 1, device.index());
-                step = std::stoi(loader->get_metadata()["batch_size"]);
-              }
-
-              // Copies each batch into one buffer on the device, and keeps only its best k.
-              std::tuple<torch::Tensor, torch::Tensor> top(torch::Tensor frames, int64_t k) {
-                int64_t n = frames.numel() / (224 * 224 * 3);
-                TORCH_CHECK_VALUE(n > 0 && frames.sizes().equals({n, 224, 224, 3}), "wrong sizes");
-                TORCH_CHECK_VALUE(frames.dtype() == torch::kUInt8, "the frames must be bytes");
-                TORCH_CHECK_VALUE(k > 0 && k <= 1000, "k must be from 1 to 1000");
-                auto mean = 255 * torch::tensor({0.485, 0.456, 0.406}, device);
-                auto deviation = 255 * torch::tensor({0.229, 0.224, 0.225}, device);
-                auto values = torch::empty({n, k}), classes = torch::empty({n, k}, torch::kInt64);
-                auto buffer = torch::zeros({step, 224, 224, 3}, frames.options().device(device));
-                for (int64_t i = 0; i < n; i += step) {
-                  int64_t count = std::min(step, n - i);
-                  buffer.slice(0, 0, count).copy_(frames.slice(0, i, i + count));
-                  auto x = ((buffer - mean) / deviation).permute({0, 3, 1, 2});
-                  auto [best, indices] = loader->run({x})[0].slice(0, 0, count).softmax(1).topk(k);
-                  values.slice(0, i, i + step).copy_(best);
-                  classes.slice(0, i, i + step).copy_(indices);
-                }
-                return {values, classes};
-              }
-            };
-            """
-        ],
-        wrong=[
-            Wrong({".softmax(1)": ""}, "the tensor of probabilities has the value"),
-            Wrong(
-                {
-                    "loader_.run(": "torch::inductor::AOTIModelPackageLoader("
-                    '"the.pt2", "model", false, 1, device_.index()).run('
-                },
-                "loaded the package 3 times",
-            ),
-            Wrong({"frames.split(batch_size_)": "frames.split(1)"}, "ran 3 times. It needs only 1"),
-            Wrong({"if (missing > 0)": "if (false)"}, "but was given [1, 3, 224, 224]"),
-            Wrong({".slice(0, 0, frames.size(0))": ""}, "has sizes [6, 3]; it should have [5, 3]"),
-            Wrong(
-                {".contiguous(torch::MemoryFormat::ChannelsLast)": ""},
-                "colour planes: The package's input is not",
-            ),
-            Wrong({', "model", false, 1, device.index()': ""}, "not given the index of sim:1"),
-            Wrong({".cpu()": ""}, "Both results should be on the CPU"),
-            Wrong({"frames.size(0) > 0 && ": ""}, "did not refuse no frames"),
-        ],
     ),
 ]

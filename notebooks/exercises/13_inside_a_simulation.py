@@ -4,7 +4,7 @@ from pathlib import Path
 import torch
 
 from tensortrail import device
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 WEIGHTS = Path(__file__).parents[1] / "projects" / "heat" / "chemistry.txt"
 FIELDS = ("heat", "fuel", "oxygen")
@@ -219,29 +219,6 @@ EXERCISES = [
         cases=arrays_with_halos,
         reference=interior,
         memory=True,
-        hints=[
-            "The distance from one column to the next is the *stored* height, halo included.",
-            "The interior starts one column and one row in. Add that to the pointer.",
-        ],
-        reasoning="""
-            The sizes describe the interior, and the strides describe the array that it lies in,
-            whose height LAPACK calls the leading dimension. Wrapping the whole array and
-            slicing it gives the same tensor.
-        """,
-        wrong=[
-            Wrong(
-                "return storage.as_strided({rows, cols}, {1, rows}, rows + 3);",
-                "the value 7 at [0, 1]; it should be 9",
-            ),
-            Wrong(
-                "return storage.view({rows + 2, cols + 2}).slice(0, 1, -1).slice(1, 1, -1);",
-                "the value 6 at [0, 0]; it should be 5",
-            ),
-            Wrong(
-                "return storage.as_strided({rows, cols}, {1, rows + 2}, rows + 3);",
-                "The result has the value",
-            ),
-        ],
     ),
     Exercise(
         name="fit",
@@ -250,47 +227,6 @@ EXERCISES = [
         reference=fit,
         tolerance=1e-9,
         seconds=30,
-        hints=[
-            "Each round has the same four moves as `train`: clear the gradient, compute the loss, "
-            "call `backward`, and step.",
-            "`raw` changes at each step, so make the weights from it again in each round, and "
-            "once more at the end: `raw.softmax(0).view({1, 1, 3, 3})`.",
-            "The loss is `torch::mse_loss(torch::conv2d(before, weights), after)`. `detach()` "
-            "gives a tensor with no graph.",
-        ],
-        reasoning="""
-            The optimiser may move `raw` anywhere, and the weights still add up to 1. So this
-            model conserves heat on any input, and however badly it is trained. A law that a model
-            has only learned holds approximately, and only near its training data. Dividing the
-            weights by their sum also conserves heat, but allows negative weights, which can make
-            a long run unstable.
-        """,
-        wrong=[
-            Wrong({"optimiser.zero_grad();": ""}, "The result has the value"),
-            Wrong({".detach();": ";"}, "has requires_grad True"),
-            Wrong(
-                """
-                auto weights = raw.softmax(0).view({1, 1, 3, 3});
-                while (rounds--) {
-                  optimiser.zero_grad();
-                  torch::mse_loss(torch::conv2d(before, weights), after).backward();
-                  optimiser.step();
-                }
-                return raw.softmax(0).view({1, 1, 3, 3}).detach();
-                """,
-                "backward through the graph a second time",
-            ),
-            Wrong(
-                {
-                    "  for (int64_t round": "  torch::Tensor last;\n  for (int64_t round",
-                    "optimiser.step();": (
-                        "optimiser.step(); last = raw.softmax(0).view({1, 1, 3, 3}).detach();"
-                    ),
-                    "return raw.softmax(0).view({1, 1, 3, 3}).detach();": "return last;",
-                },
-                "The result is None",
-            ),
-        ],
     ),
     Exercise(
         name="run",
@@ -300,44 +236,6 @@ EXERCISES = [
         use=in_float32,
         reference=run,
         tolerance=1e-5,
-        hints=[
-            "`field = ...` points this function's handle at a new tensor. What writes to memory?",
-            "Work in a second variable, and `copy_` at the end. `weight` requires a gradient.",
-        ],
-        reasoning="""
-            Assignment replaces a handle, and `copy_` writes through one, converting the dtype
-            and following the strides as it goes. Without the guard, that `copy_` would tie the
-            solver's tensor to the graph of every leap.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto state = field.to(torch::kFloat32);
-                while (leaps--) state = torch::conv2d(state, weight, {}, 1, "same");
-                field.copy_(state);
-                """,
-                "has requires_grad True",
-            ),
-            Wrong(
-                """
-                torch::NoGradGuard no_grad;
-                field = field.to(torch::kFloat32);
-                while (leaps--) field.copy_(torch::conv2d(field, weight, {}, 1, "same"));
-                """,
-                "it should be 0.125",
-            ),
-            Wrong(
-                {
-                    "field.to(torch::kFloat32)": "field",
-                    "state, weight,": "state, weight.to(torch::kFloat64),",
-                },
-                "float32 convolution",
-            ),
-            Wrong(
-                {"torch::NoGradGuard no_grad;": "torch::GradMode::set_enabled(false);"},
-                "grad mode is False",
-            ),
-        ],
     ),
     Exercise(
         name="coupling",
@@ -374,98 +272,5 @@ EXERCISES = [
             Stage(f"{STEPS} steps within {BOUND} K of the solver", use=stays_close),
         ],
         picture=draw_run,
-        hints=[
-            "Begin with one step and no checks: call `burner.flow()`, make the N x 3 table, scale "
-            "it, call `model.net`, and change the three arrays. Return 0 for now.",
-            "`torch::from_blob(burner.heat.data(), {burner.rows * burner.cols}, torch::kFloat64)` "
-            "wraps one array. `torch::stack({heat, fuel, oxygen}, 1)` makes the table. `add_` and "
-            "`sub_` on the wrappers write to the solver's memory.",
-            "`flow()` swaps buffers, so wrap after it, inside the loop. The network's output is "
-            "N x 1: `squeeze(1)` it, or it will broadcast against N values to N x N.",
-            "`torch::minimum(a, b)` limits each cell. `((cells >= model.low) & (cells <= "
-            "model.high)).all(1)` says which cells the model may do, and `torch::where(inside, "
-            "burnt, 0)` leaves the others unchanged.",
-            "Put a `NoGradGuard` first. In each step: flow, wrap, stack, scale, convert to "
-            "float32, move to `model.device`, call, bring back with `.cpu()`, multiply the fuel by "
-            "the `exp`, limit, mask, and update. Then loop over `inside.accessor<bool, 1>()`, and "
-            "call `react` and count wherever it is false.",
-        ],
-        reasoning="""
-            The model supplies one number for each cell, and the rest stays exact. All three arrays
-            change by the same amount of burnt fuel, so the chemistry conserves energy whatever the
-            model says. The limit keeps fuel and oxygen from going negative, and the solver takes
-            the cells that the model knows nothing about. Here those are the spark, in the first
-            few steps. Log that count in a real run: if it grows, the speed-up goes, and it is time
-            to train on a wider range.
-
-            The state stays in float64, and only the model's input is rounded. The error is largest
-            while the flame moves, since a flame that is slightly late leaves a cell much colder.
-            It then falls, because fresh gas keeps replacing the old. A chaotic flow has no such
-            bound, and there you would compare averages.
-
-            Plain loops that fill a float32 table with only the trusted cells are right too. They
-            make fewer temporary tensors, and send less to the device.
-        """,
-        wrong=[
-            Wrong(
-                {"auto scaled = 2 * (cells": "auto scaled = (cells", "low) - 1;": "low);"},
-                "scale the values so that low is -1 and high is 1",
-            ),
-            Wrong({"output.squeeze(1)": "output"}, "The network gives N x 1 values"),
-            Wrong({"fuel.sub_(burnt);": "fuel = fuel - burnt;"}, "only replaces a handle"),
-            Wrong({"torch::NoGradGuard no_grad;": ""}, "with autograd on"),
-            Wrong({"torch::minimum(fuel, oxygen)": "fuel"}, "Neither fuel nor oxygen"),
-            Wrong({"torch::where(inside, burnt, 0)": "burnt * inside"}, "has the value nan"),
-            Wrong({".to(model.device)": ""}, "was given a tensor on cpu"),
-            Wrong({"cells >= model.low": "cells > model.low"}, "After 1 step, the"),
-            Wrong(
-                {
-                    "((cells >= model.low) & (cells <= model.high))": (
-                        "(scaled.to(torch::kFloat32).abs() <= 1)"
-                    )
-                },
-                "After 1 step, the",
-            ),
-        ],
-        also_right=[
-            """
-            c10::InferenceMode inference;
-            const double* low = model.low.data_ptr<double>();
-            const double* high = model.high.data_ptr<double>();
-            int64_t by_solver = 0;
-            while (steps-- > 0) {
-              burner.flow();
-              std::vector<int64_t> trusted;
-              std::vector<float> table;
-              for (int64_t cell = 0; cell < burner.rows * burner.cols; ++cell) {
-                const double values[] = {burner.heat[cell], burner.fuel[cell], burner.oxygen[cell]};
-                bool inside = true;
-                for (int k = 0; k < 3; ++k) inside &= values[k] >= low[k] && values[k] <= high[k];
-                if (!inside) {
-                  burner.react(cell);
-                  ++by_solver;
-                  continue;
-                }
-                trusted.push_back(cell);
-                for (int k = 0; k < 3; ++k)
-                  table.push_back(2 * (values[k] - low[k]) / (high[k] - low[k]) - 1);
-              }
-              const int64_t count = trusted.size();
-              if (count == 0) continue;
-              auto rows = torch::from_blob(table.data(), {count, 3}).to(model.device);
-              auto shares = model.net(rows).exp().cpu();
-              auto share = shares.accessor<float, 2>();
-              for (int64_t i = 0; i < count; ++i) {
-                double& fuel = burner.fuel[trusted[i]];
-                double& oxygen = burner.oxygen[trusted[i]];
-                const double burnt = std::min({fuel * share[i][0], fuel, oxygen});
-                burner.heat[trusted[i]] += kHeatOfBurning * burnt;
-                fuel -= burnt;
-                oxygen -= burnt;
-              }
-            }
-            return by_solver;
-            """
-        ],
     ),
 ]

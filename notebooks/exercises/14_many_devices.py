@@ -11,7 +11,7 @@ from unittest import mock
 import torch
 
 from tensortrail import run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 PROJECT = Path(__file__).parents[1] / "projects" / "sharded"
 EVERY_RANK = "Every rank must call every collective, in the same order."
@@ -285,28 +285,6 @@ EXERCISES = [
         takes=["file"],
         cases=lambda: [(parts,) for parts in PARTS],
         use=centres,
-        hints=[
-            "Start as `hello.py` does. A rank can add up its own numbers, and count them. Which "
-            "collective gives it the totals of all the ranks?",
-            "Put the sum and the count in one tensor, `all_reduce` it, and divide only after that.",
-        ],
-        reasoning="""
-            Sums and counts add up across ranks, and means do not: a mean of means gives a small
-            shard the same weight as a large one. An accuracy that changes with the number of GPUs
-            usually has this cause. Two numbers in one tensor need only one collective, and an
-            empty shard needs no special case.
-        """,
-        wrong=[
-            Wrong({"dist.all_reduce(totals)\n": ""}, "has the value -1 at [0]; it should be -3"),
-            Wrong(
-                {"part.sum(), len(part)": "part.mean(), 1"},
-                "has the value 4 at [0]; it should be 6",
-            ),
-            Wrong(
-                {"part - totals[0] / totals[1]": "part - int(totals[0]) / totals[1]"},
-                "Rank 1's result has the value",
-            ),
-        ],
     ),
     Exercise(
         name="settle",
@@ -314,26 +292,6 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [(starts,) for starts in STARTS],
         use=settles,
-        hints=[
-            "Each rank tests its own `change`, so the ranks can disagree about when to stop. "
-            "What number could they all test?",
-            "Take `change.abs()`, and `all_reduce` it with `op=dist.ReduceOp.MAX`. Test that.",
-        ],
-        reasoning="""
-            Rank 1 began nearest to the mean, so its own change was the first to be small.
-            After an `all_reduce`, every rank holds the same number, so every rank makes the same
-            decision. Check any `if`, `break` or loop around a collective for this. The other
-            common case is a collective inside a loop over batches: a rank with a shorter shard
-            can have one batch fewer.
-        """,
-        wrong=[
-            Wrong({"dist.all_reduce(largest, op=dist.ReduceOp.MAX)": ""}, EVERY_RANK),
-            Wrong(
-                {"all_reduce(largest, op=dist.ReduceOp.MAX)": "broadcast(largest, src=0)"},
-                "number of steps is 7; it should be 9",
-            ),
-            Wrong({"x += change": "x = change"}, "ended at 0.00, and the mean is 5.00"),
-        ],
     ),
     Exercise(
         name="my_share",
@@ -341,39 +299,6 @@ EXERCISES = [
         takes=["program"],
         cases=launches_of_a_program,
         use=prints_its_share,
-        hints=[
-            "Write a function that takes a list of names and a default. It returns the value of "
-            "the first name for which `std::getenv` is not null.",
-            "Every rank gets `items / world` items, and the first `items % world` ranks get one "
-            "more.",
-            "So rank `r` starts at `r * (items / world) + std::min(r, items % world)`, and ends "
-            "where rank `r + 1` starts. Give both arguments of `std::min` the same type.",
-        ],
-        reasoning="""
-            The order of the names matters because launchers nest. If `srun` starts one `torchrun`
-            on each node, every rank of that node inherits the same `SLURM_PROCID`, and only `RANK`
-            tells them apart.
-
-            Ending where the next rank starts leaves no gap and no overlap. `tensor_split` follows
-            the same rule. `chunk` rounds the size up instead, so it can return fewer pieces than
-            there are ranks.
-        """,
-        wrong=[
-            Wrong({" + std::min(r, items % world)": ""}, "is '0 2'; it should be '0 3'"),
-            Wrong(
-                {'"RANK", "PMI_RANK", "SLURM_PROCID"': '"SLURM_PROCID", "PMI_RANK", "RANK"'},
-                "is '0 4'; it should be '4 7'",
-            ),
-            Wrong(
-                {
-                    "r * (items / world) + std::min(r, items % world)": (
-                        "(r * items + world - 1) / world"
-                    )
-                },
-                "The output is",
-            ),
-            Wrong({'"RANK", "PMI_RANK"': '"PMI_RANK", "RANK"'}, "is '41 82'; it should be '0 41'"),
-        ],
     ),
     Exercise(
         name="evaluate",
@@ -391,95 +316,5 @@ EXERCISES = [
             ),
         ],
         picture=draw_result,
-        hints=[
-            "Write it for one process first, with no `dist`: a loop over batches of item numbers, "
-            "which fills the matrix and keeps a list of `(loss, number)` pairs.",
-            "`confusion[labels, guesses] += 1` counts a repeated pair only once. Loop over the "
-            "pairs, or use `index_put_` with `accumulate=True`.",
-            "`range(rank, count, world)` is a shard, even an empty one, and you can slice it into "
-            "batches. Keep all the collectives after the loop.",
-            "Counts add up, so `all_reduce` the matrix. The six hardest of all must be among the "
-            "six hardest of some rank, so `all_gather_object` those lists, and sort them again.",
-            "Read `RANK` or else `PMI_RANK`, and `WORLD_SIZE` or else `PMI_SIZE`, and pass them to "
-            "`init_process_group`. Make the model, and loop over your shard under `no_grad`. Then "
-            "call both collectives on every rank, save inside `if rank == 0`, and destroy the "
-            "group.",
-        ],
-        reasoning="""
-            The ranks do not talk until the loop is over, so it does not matter that they have
-            different numbers of batches, or none. Each then sends 100 counts and six pairs,
-            however large its shard. A loss travels with its item's number in the whole data set,
-            because a position in a shard means nothing to another rank.
-
-            For GPUs, select the device by local rank and name the backend, as `infer.py` does.
-            Move the model and each batch there, and the matrix too before the `all_reduce`.
-
-            Shards in one piece are right too. So are tensors in place of objects, if you pad them
-            to one size. That avoids pickle, which `all_gather_object` uses, and which is slow for
-            large results and safe only between ranks that you trust.
-        """,
-        wrong=[
-            Wrong(
-                {"confusion[label, guess] += 1": "confusion[label, guess] = 1"},
-                "and there are 40 items",
-            ),
-            Wrong({"range(rank, count, world)": "range(count)"}, "Item 0 was loaded 2 times"),
-            Wrong({"for pairs in everyones": "for pairs in [hardest]"}, "The hardest items are"),
-            Wrong(
-                {"range(rank, count, world)": "range(rank, count - count % world, world)"}, "480"
-            ),
-            Wrong(
-                {"        scores = model": "        dist.barrier()\n        scores = model"},
-                "Rank 0 was waiting in barrier",
-            ),
-            Wrong(
-                {"hardest = []": "if not mine:\n    sys.exit()\nhardest = []"},
-                "left waiting by a rank that ended",
-            ),
-            Wrong({' or os.environ["PMI_RANK"]': ""}, "mpiexec sets PMI_RANK"),
-            Wrong({'get("RANK")': 'get("LOCAL_RANK")'}, "✗ two ranks"),
-        ],
-        also_right=[
-            """
-            import os
-            import sys
-
-            import digits
-            import torch
-            import torch.distributed as dist
-
-
-            @torch.inference_mode()
-            def main(count, path):
-                rank, world = dist.get_rank(), dist.get_world_size()
-                model = digits.model()
-                # A row for each item: its loss, number, label and guess. Spare rows stay at -1.
-                rows = torch.full((-(-count // world), 4), -1.0, dtype=torch.float64)
-                mine = torch.arange(count).tensor_split(world)[rank]
-                for places in torch.arange(len(mine)).split(16):
-                    images, labels = digits.load(mine[places])
-                    scores = model(images)
-                    losses = -scores.log_softmax(1)[range(len(labels)), labels]
-                    columns = [losses, mine[places], labels, scores.argmax(1)]
-                    rows[places] = torch.stack([column.double() for column in columns], 1)
-                shards = [torch.empty_like(rows) for _ in range(world)] if rank == 0 else None
-                dist.gather(rows, shards, dst=0)
-                if rank == 0:
-                    rows = torch.cat(shards)
-                    rows = rows[rows[:, 0].argsort(descending=True)[:count]].long()
-                    confusion = (10 * rows[:, 2] + rows[:, 3]).bincount(minlength=100).view(10, 10)
-                    torch.save({"confusion": confusion, "hardest": rows[:6, 1].tolist()}, path)
-
-
-            if __name__ == "__main__":
-                if "PMI_RANK" in os.environ:
-                    os.environ["RANK"] = os.environ["PMI_RANK"]
-                    os.environ["WORLD_SIZE"] = os.environ["PMI_SIZE"]
-                dist.init_process_group("gloo")
-                main(int(sys.argv[1]), sys.argv[2])
-                dist.barrier()
-                dist.destroy_process_group()
-            """
-        ],
     ),
 ]

@@ -5,7 +5,7 @@ import signal
 import torch
 
 from tensortrail import run
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable
+from tensortrail.exercises import Exercise, Mistake, Stage, executable
 
 aten = torch.ops.aten
 
@@ -396,34 +396,6 @@ EXERCISES = [
         takes=("file",),
         cases=lambda: [()],
         use=passes(EMPTY_TESTS),
-        hints=[
-            "Start from `empty_strided`. Compare the two schemas: one argument has gone, and one "
-            "is new. The C++ function needs all six, in the schema's order.",
-            "The last parameter is a `std::optional<torch::MemoryFormat>`. Pass it on to "
-            "`empty_generic` as it is.",
-            "Add a `TORCH_LIBRARY_IMPL` block of your own. The name to register includes the "
-            'overload: `"empty.memory_format"`.',
-        ],
-        reasoning="""
-            The C++ parameters follow the schema one for one, even those that the kernel does not
-            use. An option that the caller left out arrives empty, so `dtype_or_default` supplies
-            torch's current default. `empty_generic` works out the strides from the memory format.
-
-            A real backend also refuses a sparse layout and `pin_memory`, and starts with a
-            `c10::DeviceGuard` for `device`, so that the memory comes from the right GPU.
-        """,
-        wrong=[
-            Wrong(
-                {"(dtype), format)": "(dtype), std::nullopt)"}, "gave the strides [60, 20, 5, 1]"
-            ),
-            Wrong(
-                {"c10::dtype_or_default(dtype)": "dtype.value_or(torch::kFloat32)"},
-                "the default dtype is float64",
-            ),
-            Wrong(
-                {'"empty.memory_format"': '"empty"'}, "Could not run 'aten::empty.memory_format'"
-            ),
-        ],
     ),
     Exercise(
         name="copy_from",
@@ -432,48 +404,6 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [()],
         use=passes(COPY_TESTS),
-        hints=[
-            "`memcpy` sees only bytes. The CPU's own `copy_` already handles strides, dtypes and "
-            "broadcasting, but it needs two CPU tensors.",
-            "The host can read this device's memory. Which function of lesson 05 makes a CPU "
-            "tensor from an address?",
-            "Wrap each side with `torch::from_blob`, giving its address, sizes, strides and "
-            "`scalar_type()`. Then call `copy_` on the wrapper of `to`.",
-        ],
-        reasoning="""
-            Each wrapper describes the same bytes in the same way, but as a CPU tensor. So the
-            CPU's `copy_` does all the work, in every direction. Calling `to.copy_(from)`,
-            `.cpu()` or `.contiguous()` on the device's tensor would come back to this kernel.
-
-            This works only because `malloc` gave us memory that the host can read. The build at
-            the end of the lesson has to manage without that.
-
-            One case is left. `z.conj()` only sets a flag on a complex tensor. Before `_copy_from`
-            runs, torch applies that flag by making a copy, which calls `_copy_from` again, until
-            the program crashes. A real backend turns that off: it registers
-            `torch::CppFunction::makeFallthrough()` for `_copy_from`, under the keys `Conjugate` and
-            `Negative`. Then it passes the flags to each wrapper, with `_set_conj` and `_set_neg`.
-        """,
-        wrong=[
-            Wrong(
-                """
-                torch::Tensor copy_from(const torch::Tensor& from, const torch::Tensor& to, bool) {
-                  std::memcpy(to.data_ptr(), from.contiguous().data_ptr(), to.nbytes());
-                  return to;
-                }
-
-                TORCH_LIBRARY_IMPL(aten, PrivateUse1, lib) { lib.impl("_copy_from", &copy_from); }
-                """,
-                "x.to(mine, torch::kInt32) gave the values",
-            ),
-            Wrong({"t.sizes(), t.strides(), ": "t.sizes(), "}, "x.t().to(mine) gave the values"),
-            Wrong({"t.scalar_type()": "t.options()"}, "Give it only the dtype"),
-            Wrong({"on_host(to).copy_(on_host(from))": "to.copy_(from)"}, "called itself for ever"),
-            Wrong(
-                {"from_blob(t.data_ptr()": "from_blob(t.storage().mutable_data()"},
-                "copy_(column(y, 1)) gave the values",
-            ),
-        ],
     ),
     Exercise(
         name="views",
@@ -481,61 +411,12 @@ EXERCISES = [
         takes=("file",),
         cases=lambda: [()],
         use=passes(VIEW_TESTS),
-        hints=[
-            "You need one `TORCH_LIBRARY_IMPL(aten, PrivateUse1, lib)` block, and no function of "
-            "your own. Register one operator, and let the verdict name the next.",
-            '`t()` and `x[1]` both need `lib.impl("as_strided", '
-            "&at::native::as_strided_tensorimpl)`.",
-            "`reshape` calls `view` for a contiguous tensor, and `_reshape_alias` for others that "
-            "need no copy. The fourth operator is `unfold`.",
-        ],
-        reasoning="""
-            A view reads no element: it makes a new `TensorImpl` over the same storage. So the
-            CPU's four functions are right for any device whose tensors have an ordinary storage.
-            Torch just does not register them for you. For complex numbers, add `view_as_real` and
-            `view_as_complex` in the same way.
-        """,
-        wrong=[
-            Wrong(
-                {'  lib.impl("_reshape_alias", &at::native::_reshape_alias);\n': ""},
-                "aten::_reshape_alias went to the fallback",
-            ),
-            Wrong(
-                {'  lib.impl("unfold", &at::native::unfold);\n': ""},
-                "x.unfold(1, 3, 2) gave a copy",
-            ),
-        ],
     ),
     Exercise(
         name="can_fuse",
         cases=lambda: [(expression,) for expression in EXPRESSIONS],
         use=lambda answer, expression: {f"For {expression}, it": answer(graph_of(expression))},
         reference=can_fuse,
-        hints=[
-            "`node.args[0]` is the node that feeds the softmax. Test its `target` first.",
-            "A tensor argument is a `torch.fx.Node`, and `len(addition.users)` counts the readers.",
-        ],
-        reasoning="""
-            Each condition is a case that the fused operator cannot express. A lost `alpha` is the
-            worst, because it gives wrong numbers with no error. `a + a` is safe, so look at `args`
-            and not at `all_input_nodes`, which lists a node only once. A real pass would also
-            check sizes and dtypes, since lesson 07's kernel does not broadcast.
-        """,
-        wrong=[
-            Wrong(
-                "return node.args[0].target is torch.ops.aten.add.Tensor",
-                "also returned, it is True",
-            ),
-            Wrong({'        and "alpha" not in addition.kwargs\n': ""}, "alpha=2)), it is True"),
-            Wrong(
-                {
-                    "all(isinstance(arg, torch.fx.Node) for arg in addition.args)": (
-                        "len(addition.all_input_nodes) == 2"
-                    )
-                },
-                "softmax(a + a), it is False",
-            ),
-        ],
     ),
     Exercise(
         name="card",
@@ -554,118 +435,5 @@ EXERCISES = [
             Stage("refusing the rest", use=passes(CARD_TESTS, "refusals")),
         ],
         picture=plot_driver_calls,
-        hints=[
-            "Start from the lesson's `allocator.h` and `empty_strided.h`: copy their code, and do "
-            "not include them. `driver::release` already has the type of a deleter. `copy_data` "
-            "must exist, but may raise an error. Then add `_copy_from` and `add.Tensor`.",
-            "In `_copy_from`, `from.is_cpu()` tells you the direction. The driver counts bytes, "
-            "and `nbytes()` gives them. `from_blob` is no use here, because the CPU's kernels "
-            "cannot read the card.",
-            "The diagram shows that `x + 1` reaches `add.Tensor`. Its kernel takes `self`, `other` "
-            "and `const torch::Scalar& alpha`. `other.item<float>()` and `alpha.toFloat()` give "
-            "the two numbers.",
-            "The driver copies bytes in order, so both sides must have the same layout. Make a "
-            "CPU tensor with the sizes, strides and dtype of the tensor on the *card*. Use the "
-            "driver between those two, and the CPU's `copy_` between the two CPU tensors.",
-            "Call that CPU tensor `staging`. Going up, do `staging.copy_(from)` and then upload "
-            "it. Going down, download into it and then do `to.copy_(staging)`. For the addition, "
-            "check the dtype and `other.dim()`, make the result with `torch::empty_like(self)`, "
-            "which keeps the strides, and add over `self.numel()` elements.",
-        ],
-        reasoning="""
-            Three kernels are enough, because composites reduce `to`, `cpu`, `copy_`, `empty_like`
-            and `add.Scalar` to them.
-
-            The driver moves bytes and knows nothing of layout. So `copy_from` uses a **staging**
-            tensor: host memory that is laid out exactly as the card's tensor is. The driver copies
-            between those two, and the CPU's `copy_` handles strides, dtypes and broadcasting. A
-            real backend skips the staging tensor when the two sides already match.
-
-            `add` needs no `contiguous()`, which would be a copy within the card. Its input has no
-            gaps, and `empty_like` gives the result the same strides, so slot `i` of one belongs to
-            slot `i` of the other. That stops being true once you register `as_strided`.
-
-            It is also right to leave `add.Tensor` to its composite, and register the two operators
-            that it calls, as below. Torch then checks devices and sizes for you. But the same
-            kernel now serves `add_` and `out=` too, so it has more to check.
-        """,
-        wrong=[
-            Wrong({"&driver::release": "[](void*) {}"}, "not given to driver::release"),
-            Wrong(
-                {"from.data_ptr(), staging.nbytes()": "from.data_ptr(), staging.numel()"},
-                "x.to(mine).cpu() gave the values",
-            ),
-            Wrong(
-                {
-                    "  auto out = torch::empty_like(self);": (
-                        "  auto out = (self.cpu() + other * alpha).to(mine);"
-                    )
-                },
-                "made 2 copies between the host and the card",
-            ),
-            Wrong({" * alpha.toFloat()": ""}, "gave the values [2, 3, 4, 5, 6, 7]"),
-            Wrong(
-                {"empty_strided(card.sizes(), card.strides(),": "empty(card.sizes(),"},
-                "x.t().to(mine) gave the values",
-            ),
-            Wrong({" && other.dim() == 0": ""}, "should raise an error"),
-            Wrong(
-                {", const torch::Scalar& alpha": "", " * alpha.toFloat()": ""},
-                "Mismatch in kernel C++ signatures",
-            ),
-            Wrong({"alpha.toFloat()": "alpha.toInt()"}, "-0.25).cpu() gave the values"),
-        ],
-        also_right=[
-            """
-            struct Card : c10::Allocator {
-              c10::DataPtr allocate(size_t bytes) override {
-                void* address = driver::allocate(bytes);
-                return {address, address, &driver::release, mine};
-              }
-              void copy_data(void*, const void*, size_t) const override { TORCH_CHECK(false); }
-            } card;
-            const c10::DispatchKeySet keys(c10::DispatchKey::PrivateUse1);
-            using torch::Tensor, torch::IntArrayRef, std::optional;
-
-            Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, optional<torch::Dtype> d,
-                                 optional<torch::Layout>, optional<torch::Device>, optional<bool>) {
-              const auto dtype = c10::dtype_or_default(d);
-              return at::detail::empty_strided_generic(sizes, strides, &card, keys, dtype);
-            }
-
-            Tensor empty(IntArrayRef sizes, optional<torch::Dtype> d, optional<torch::Layout>,
-                         optional<torch::Device>, optional<bool>, optional<torch::MemoryFormat> f) {
-              return at::detail::empty_generic(sizes, &card, keys, c10::dtype_or_default(d), f);
-            }
-
-            Tensor copy_from(const Tensor& from, const Tensor& to, bool) {
-              const Tensor& t = from.is_cpu() ? to : from;
-              std::vector<char> bytes(t.nbytes());
-              Tensor host = torch::from_blob(bytes.data(), t.sizes(), t.strides(), t.scalar_type());
-              if (from.is_cpu()) {
-                host.copy_(from);
-                driver::upload(to.data_ptr(), bytes.data(), bytes.size());
-                return to;
-              }
-              driver::download(bytes.data(), from.data_ptr(), bytes.size());
-              return to.copy_(host);
-            }
-
-            Tensor& add(const Tensor& a, const Tensor& b, const at::Scalar& alpha, Tensor& out) {
-              TORCH_CHECK(b.dim() == 0 && out.sizes() == a.sizes(), "only a number can be added");
-              TORCH_CHECK(out.numel() == 0 || out.strides() == a.strides(), "the strides differ");
-              const float number = b.item<float>() * alpha.toFloat();
-              driver::add(out.data_ptr<float>(), a.data_ptr<float>(), number, a.numel());
-              return out;
-            }
-
-            TORCH_LIBRARY_IMPL(aten, PrivateUse1, lib) {
-              lib.impl("empty_strided", &empty_strided);
-              lib.impl("empty.memory_format", &empty);
-              lib.impl("_copy_from", &copy_from);
-              lib.impl("add.out", &add);
-            }
-            """
-        ],
     ),
 ]

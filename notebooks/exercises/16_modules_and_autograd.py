@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import torch
 
 from tensortrail import device
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same, same_settings
+from tensortrail.exercises import Exercise, Mistake, Stage, same, same_settings
 
 
 def registers_every_layer(Deep, depth):
@@ -206,33 +206,6 @@ def plot_the_spring(solve):
     return "Your solution after 600 steps, beside the exact one: a swing that dies away."
 
 
-WITH_SEQUENTIAL = """
-using Equation = std::function<torch::Tensor(torch::Tensor, torch::Tensor, torch::Tensor,
-                                             torch::Tensor)>;
-
-torch::Tensor solve(Equation equation, torch::Tensor times, double u0, double v0, int64_t steps) {
-  py::gil_scoped_release released;
-  torch::nn::Sequential net(torch::nn::Linear(1, 32), torch::nn::Tanh(), torch::nn::Linear(32, 1));
-  net->to(times.device());
-  torch::optim::Adam optimiser(net->parameters(), 0.02);
-  auto t = times.clone().requires_grad_();
-  auto position = [&] { return u0 + t * (v0 + t * net->forward(t)); };
-  auto slope = [&](torch::Tensor y) {
-    return torch::autograd::grad({y}, {t}, {torch::ones_like(y)}, true, true)[0];
-  };
-  while (steps--) {
-    auto u = position(), du = slope(u);
-    equation(t, u, du, slope(du)).square().mean().backward();
-    optimiser.step();
-    optimiser.zero_grad();
-  }
-  torch::NoGradGuard no_grad;
-  return position();
-}
-
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("solve", &solve); }
-"""
-REGISTERED = 'register_module("layer" + std::to_string(i), torch::nn::Linear(4, 4))'
 NOT_MOVED = "Is the network moved, and is every layer registered? to() moves only those."
 
 EXERCISES = [
@@ -242,83 +215,18 @@ EXERCISES = [
         bug_hunt=True,
         cases=lambda: [(1,), (3,), (0,), (12,)],
         use=registers_every_layer,
-        hints=[
-            "`out` is registered. The layers in the vector are only members.",
-            "`register_module(name, layer)` returns the layer, so you can push what it returns.",
-        ],
-        reasoning="""
-            The vector keeps a handle for `forward`, and the module's own list keeps another
-            handle to the same layer. Each name must differ. `torch::nn::ModuleList` and
-            `Sequential` do this numbering for you, and give the names that Python's do.
-        """,
-        wrong=[
-            Wrong({REGISTERED: "torch::nn::Linear(4, 4)"}, "Its parameters are ['out.bias'"),
-            Wrong({" + std::to_string(i)": ""}, "layer0.bias"),
-            Wrong(
-                {REGISTERED + ")": f"torch::nn::Linear(4, 4)); {REGISTERED}"},
-                "other layers than the ones that are registered",
-            ),
-            Wrong(
-                """
-                torch::nn::Linear layer(4, 4);
-                for (int64_t i = 0; i < depth; ++i)
-                  layers.push_back(register_module("layer" + std::to_string(i), layer));
-                out = register_module("out", torch::nn::Linear(4, 1));
-                """,
-                "Several names stand for one layer",
-            ),
-        ],
     ),
     Exercise(
         name="forces",
         cpp=True,
         cases=callers,
         use=pulls_to_the_centre,
-        hints=[
-            "Make a handle of your own that requires a gradient, and give that to `energy`.",
-            "Put `torch::AutoGradMode recording(true);` first. Then sum the energies, take the "
-            "gradient, and change its sign.",
-        ],
-        reasoning="""
-            `requires_grad_()` changes the tensor for everyone who has a handle to it, and
-            `detach()` gives you one that nobody else has. `grad` leaves the weights' gradients
-            alone, where `backward` would add to them, and spoil a training loop round this call.
-        """,
-        wrong=[
-            Wrong({"torch::AutoGradMode recording(true);": ""}, "does not require grad"),
-            Wrong({"positions.detach()": "positions"}, "changed the caller's positions"),
-            Wrong(
-                {
-                    "return -torch::autograd::grad({energy(x).sum()}, {x})[0];": (
-                        "energy(x).sum().backward(); return -x.grad();"
-                    )
-                },
-                "the energy's own weights",
-            ),
-            Wrong(
-                {"torch::AutoGradMode recording(true);": "torch::GradMode::set_enabled(true);"},
-                "grad mode is True; it should still be False",
-            ),
-        ],
     ),
     Exercise(
         name="derivative",
         cpp=True,
         cases=lambda: [([[1.0], [-2.0]], torch.float32), ([[0.25]], torch.float64)],
         use=differentiates_twice,
-        hints=[
-            "It is the line for `slope`, in the cell that computed the stiffness.",
-            "C++ has no named arguments, so to give the fifth you must give the third and fourth.",
-        ],
-        reasoning="""
-            `create_graph` records the backward pass as new operators. `retain_graph` keeps the
-            tensors that the forward pass saved, since the second derivative and the loss both
-            go back through it.
-        """,
-        wrong=[
-            Wrong("return torch::autograd::grad({y.sum()}, {x}, {}, true)[0];", "has no graph"),
-            Wrong({"/*retain_graph=*/true": "false"}, "a second time"),
-        ],
     ),
     Exercise(
         name="solve",
@@ -332,42 +240,5 @@ EXERCISES = [
             Stage("any device", lambda: [("sim",)], use=works_on, reminder=NOT_MOVED),
         ],
         picture=plot_the_spring,
-        hints=[
-            "Start from `EnergyImpl`, and keep its two layers. For stages 1 and 2, make the "
-            "module, and return the formula for `u`, detached.",
-            "Copy your `derivative`. In each step compute `u`, then `du` from `u`, then `ddu` "
-            "from `du`. For that, `t` must require a gradient, as in `forces`.",
-            "The rest of the loop is the lesson's: `zero_grad`, the loss, `backward`, `step`. "
-            "Release the GIL in `m.def`.",
-            "For stage 5, move the module to `t.device()` before you make the optimiser.",
-        ],
-        reasoning="""
-            At t = 0 the term with the network is zero, and so is its slope, so the start needs
-            no term in the loss. Both derivatives need `create_graph`, because `backward` goes
-            through them to reach the weights: it is a third derivative in all.
-
-            A network that is a plain chain needs no class of yours. `torch::nn::Sequential`
-            registers its layers itself, as the other answer shows.
-        """,
-        wrong=[
-            Wrong({"t = t.detach().requires_grad_();": "t.requires_grad_();"}, "caller's t"),
-            Wrong({"t * t * out": "t * out"}, "with a slope of about"),
-            Wrong({", py::call_guard<py::gil_scoped_release>()": ""}, "holding the GIL"),
-            Wrong(
-                {"derivative(du, t);": "torch::autograd::grad({du.sum()}, {t}, {}, true)[0];"},
-                "ddu has no graph",
-            ),
-            Wrong({".square().mean()": ".mean()"}, "After 600 steps it is off by"),
-            Wrong(
-                {
-                    "  t = t.detach()": "  auto u = path(t);\n  t = t.detach()",
-                    "auto u = path(t);\n    auto du": "u = path(t);\n    auto du",
-                    "return path(t)": "return u",
-                },
-                "from before the last step",
-            ),
-            Wrong({"AdamOptions(0.02)": "AdamOptions(0.03)"}, "not where Adam would put them"),
-        ],
-        also_right=[WITH_SEQUENTIAL],
     ),
 ]

@@ -6,7 +6,7 @@ import torch
 
 from tensortrail import device, run
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 
 def checkpoints():
@@ -185,64 +185,12 @@ def one_layer(header):
     return {"saved": state["first.weight"], "loaded": loaded["first.weight"]}
 
 
-BY_CROSSING_OFF = r"""
-inline void load_state_dict(torch::nn::Module& module,
-                            const std::map<std::string, torch::Tensor>& state) {
-  auto unused = state;
-  std::vector<std::pair<torch::Tensor, torch::Tensor>> plan;
-  std::ostringstream faults;
-  auto match = [&](const std::string& name, const torch::Tensor& target) {
-    auto entry = unused.extract(name);
-    if (entry.empty()) faults << " No " << name << ".";
-    else if (entry.mapped().sizes() == target.sizes()) plan.emplace_back(target, entry.mapped());
-    else faults << " " << name << ": " << entry.mapped().sizes() << " for " << target.sizes();
-  };
-  for (const auto& item : module.named_parameters()) match(item.key(), item.value());
-  for (const auto& item : module.named_buffers()) match(item.key(), item.value());
-  for (const auto& entry : unused) faults << " Unused " << entry.first << ".";
-  if (!faults.str().empty()) throw std::runtime_error(faults.str());
-  for (auto& [target, source] : plan) target.detach().copy_(source);
-}
-"""
-IF_MODEL = 'if (dict.contains("model") && dict.at("model").isGenericDict()) {'
-COPY_LAST = "for (const auto& [name, target] : targets) target.copy_(state.at(name));"
-SIZES_DIFFER = "state.at(name).sizes() != target.sizes()"
-
 EXERCISES = [
     Exercise(
         name="read_weights",
         cpp=True,
         cases=checkpoints,
         use=reads_it,
-        hints=[
-            'Start as the last cell does. If the dict has a dict under `"model"`, go on with '
-            "that one instead.",
-            "`weights[name] = tensor;` adds an entry. The last cell's loop shows how to get a "
-            "name and a tensor out of each entry.",
-        ],
-        reasoning="""
-            An `IValue` knows what it holds, so ask with `isGenericDict()` before you convert.
-            `&&` stops at the first false part, which keeps `at` from throwing for a missing key.
-        """,
-        wrong=[
-            Wrong({'dict.contains("model") &&': "false &&"}, "Expected Tensor but got Int"),
-            Wrong({' && dict.at("model").isGenericDict()': ""}, "Expected GenericDict"),
-            Wrong(
-                {
-                    IF_MODEL: "for (auto& x : dict.copy()) if (x.value().isGenericDict()) {",
-                    'dict.at("model").toGenericDict();': "x.value().toGenericDict(); break;",
-                },
-                "a.bias has the value",
-            ),
-            Wrong(
-                {
-                    "  Weights weights;\n": "",
-                    IF_MODEL: "Weights weights; for (auto& x : dict) if (x.value().isTensor())\n"
-                    f"weights[x.key().toStringRef()] = x.value().toTensor();\n{IF_MODEL}",
-                },
-                "has the keys",
-            ),
-        ],
     ),
     Exercise(
         name="save_frame",
@@ -250,60 +198,12 @@ EXERCISES = [
         bug_hunt=True,
         cases=videos,
         use=saves_one_frame,
-        hints=[
-            "The frame is already contiguous, so `contiguous()` returns the same view.",
-            "One method always makes new memory, and another brings a tensor to the host.",
-        ],
-        reasoning="""
-            `contiguous()` and `cpu()` copy only when they must, so neither is sure to give a
-            storage of its own. `clone()` is. Torch saves whole storages so that tensors which
-            shared memory before still share it after loading.
-        """,
-        wrong=[
-            Wrong({".cpu().clone()": ".cpu()"}, "holds 480 bytes"),
-            Wrong({".cpu().clone()": ".clone()"}, "belongs on sim"),
-            Wrong(
-                {".cpu().clone()": ".to(torch::kCPU, torch::kFloat32).clone()"},
-                "should have torch.uint8",
-            ),
-        ],
     ),
     Exercise(
         name="write_npy",
         cpp=True,
         cases=arrays,
         use=numpy_reads_it,
-        hints=[
-            "Build the header in a `std::string` first, since you need its length. "
-            '`header += c10::str(size, ", ");` adds one size.',
-            "Add spaces until `10 + header.size() + 1` divides by 64, and then the newline. The "
-            "rest is the safetensors cell, with 2 bytes of length where that has 8.",
-            "`data_ptr()` gives memory order, on the tensor's device. Call `.cpu().contiguous()` "
-            "first.",
-        ],
-        reasoning="""
-            `(4)` is a number in Python, and `(4, )` is a tuple, so the comma matters for one
-            dimension. The padding lets a reader map the file into memory and use the elements
-            where they are. A stream raises nothing by itself, so the last line is what reports
-            a full disk.
-        """,
-        wrong=[
-            Wrong({"t.cpu().contiguous()": "t.cpu()"}, "What NumPy reads"),
-            Wrong(
-                {'file.write("\\x93NUMPY\\x01\\x00", 8);': 'file << "\\x93NUMPY\\x01";'}, "cannot"
-            ),
-            Wrong({"10 + header.size()": "header.size()"}, "not a multiple of 64"),
-            Wrong({"header += '\\n';": "header += ' ';"}, "end with a newline"),
-            Wrong({"t.cpu().contiguous()": "t.cpu().flatten()"}, "What NumPy reads"),
-            Wrong(
-                {
-                    "while ((10 + header.size() + 1) % 64 != 0) header += ' ';": (
-                        "header.resize(117, ' ');"
-                    )
-                },
-                "NumPy cannot read it",
-            ),
-        ],
     ),
     Exercise(
         name="load_state_dict",
@@ -339,47 +239,5 @@ EXERCISES = [
             ),
         ],
         picture=one_layer,
-        hints=[
-            "Stage 1 is the loop in the lesson, with its `NoGradGuard`. `module` is a reference "
-            "here, so write `module.named_parameters()`, with a dot.",
-            "Put the parameters and the buffers into one `std::map` of your own, by name. A "
-            "tensor is a handle, so `copy_` on the map's entry changes the module.",
-            "Make three passes: over your map, for missing names and wrong sizes; over `state`, "
-            "for extra names; and last, the copies.",
-            "Add each fault to one string, with `faults += c10::str(…)`. Between the checks and "
-            "the copies, write `TORCH_CHECK(faults.empty(), faults);`.",
-        ],
-        reasoning="""
-            All the checks come before the first copy, so a refused file changes nothing. One
-            message with every fault shows the pattern, such as a `module.` in front of each
-            name, where one fault at a time would not.
-
-            `copy_` converts the dtype and crosses devices, and keeps the tensor that the
-            optimiser holds.
-
-            Another design crosses each name off a copy of `state`, and plans the copies as it
-            goes. Whatever is left at the end is extra.
-        """,
-        wrong=[
-            Wrong({", module.named_buffers()}": "}"}, "extra: norm.num_batches_tracked"),
-            Wrong({"target.copy_(state.at(name))": "target.set_data(state.at(name))"}, "memory"),
-            Wrong(
-                {"if (!targets.contains(name))": "if (false)"},
-                "should throw, because spare.bias is extra",
-            ),
-            Wrong(
-                {SIZES_DIFFER: "state.at(name).dim() != target.dim()"},
-                "does not say first.weight",
-            ),
-            Wrong(
-                {
-                    ", target.sizes());\n    }": ", target.sizes());\n    } else {\n"
-                    "      target.detach().copy_(state.at(name));\n    }",
-                    COPY_LAST: "",
-                },
-                "had already changed",
-            ),
-        ],
-        also_right=[BY_CROSSING_OFF],
     ),
 ]

@@ -7,7 +7,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, is_concrete_int
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, refuses, same, same_settings
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same, same_settings
 
 
 def quarters(*sizes):
@@ -172,71 +172,6 @@ def some_angles(_module):
     return {"a": a, "b": b, "cosine": cosine()(a, b)}
 
 
-IN_ONE_PASS = """
-Tensor cosine(Tensor first, Tensor second) {
-  TORCH_CHECK(first.dim() == 2 && first.sizes() == second.sizes(), "the sizes do not fit");
-  const auto a = first.contiguous(), b = second.contiguous();
-  const int64_t n = a.size(1), lanes = Vec::size();
-  auto c = torch::empty({a.size(0)});
-  const float *as = a.data_ptr<float>(), *bs = b.data_ptr<float>();
-  float* out = c.data_ptr<float>();
-  auto total = [](Vec v) { return at::vec::vec_reduce_all<float>(std::plus<Vec>(), v); };
-  at::parallel_for(0, a.size(0), 32, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      Vec ab(0.0f), aa(0.0f), bb(0.0f);
-      for (int64_t i = 0; i < n; i += lanes) {
-        const Vec u = Vec::loadu(as + row * n + i, std::min(lanes, n - i));
-        const Vec v = Vec::loadu(bs + row * n + i, std::min(lanes, n - i));
-        ab += u * v, aa += u * u, bb += v * v;
-      }
-      out[row] = total(ab) / std::sqrt(double(total(aa)) * total(bb));
-    }
-  });
-  return c;
-}
-
-struct Cosine : torch::autograd::Function<Cosine> {
-  static Tensor forward(AutogradContext* ctx, Tensor a, Tensor b) {
-    ctx->save_for_backward({a, b});
-    at::AutoDispatchBelowADInplaceOrView guard;
-    auto op = c10::Dispatcher::singleton().findSchemaOrThrow("similar::cosine", "");
-    return op.typed<decltype(cosine)>().call(a, b);
-  }
-  static variable_list backward(AutogradContext* ctx, variable_list g) {
-    auto slope = [&](Tensor of, Tensor other) {
-      auto length = of.norm(2, 1, true), u = of / length, v = other / other.norm(2, 1, true);
-      return g[0].unsqueeze(1) * (v - u * (u * v).sum(1, true)) / length;
-    };
-    auto saved = ctx->get_saved_variables();
-    return {slope(saved[0], saved[1]), slope(saved[1], saved[0])};
-  }
-};
-
-Tensor fake(Tensor a, Tensor b) {
-  TORCH_CHECK(a.is_meta() && b.is_meta(), "the devices differ");
-  return a.new_empty_symint({a.sym_size(0)});
-}
-Tensor recorded(Tensor a, Tensor b) { return Cosine::apply(a, b); }
-
-TORCH_LIBRARY(similar, lib) { lib.def("cosine(Tensor a, Tensor b) -> Tensor"); }
-TORCH_LIBRARY_IMPL(similar, CPU, lib) { lib.impl("cosine", &cosine); }
-TORCH_LIBRARY_IMPL(similar, Meta, lib) { lib.impl("cosine", &fake); }
-TORCH_LIBRARY_IMPL(similar, Autograd, lib) { lib.impl("cosine", &recorded); }
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {}
-"""
-BY_COLUMNS = """
-auto result = torch::zeros({n});
-float* sums = result.data_ptr<float>();
-at::parallel_for(0, n, 16, [&](int64_t begin, int64_t end) {
-  for (int64_t row = 0; row < rows; ++row)
-    for (int64_t i = begin; i < end; ++i) sums[i] += in[row * n + i];
-});
-return result;
-"""
-THROUGH_THE_DISPATCHER = (
-    'c10::Dispatcher::singleton().findSchemaOrThrow("similar::cosine", "")'
-    ".typed<Tensor(Tensor, Tensor)>().call(a, b)"
-)
 ENDLESS = (
     "If a crash began with your Autograd kernel, it calls itself for ever, and needs the guard."
 )
@@ -247,22 +182,6 @@ EXERCISES = [
         cpp=True,
         cases=arrays_with_neighbours,
         reference=lambda a, b: a.dot(b).item(),
-        hints=[
-            "It is the kernel's first inner loop, with a load from each array.",
-            "The last load must take only what is left: `std::min(lanes, n - i)` numbers. "
-            "Afterwards, store the lanes in an array, and add that up.",
-        ],
-        reasoning="""
-            The lanes past the count are zeros, and add nothing. A full load there would read
-            other people's memory, and stopping early would drop up to seven products. Both
-            mistakes pass any test whose width divides by 8, as most models' widths do.
-        """,
-        wrong=[
-            Wrong({"std::min(lanes, n - i)": "lanes"}, "should be"),
-            Wrong({"i < n; i += lanes": "i + lanes <= n; i += lanes"}, "is 0.0"),
-            Wrong({"lanes, 0.0f)": "lanes, 0)"}, "should be"),
-            Wrong({"Vec::loadu(b + i, count)": "Vec::loadu(b + i)"}, "is nan"),
-        ],
     ),
     Exercise(
         name="column_sums",
@@ -278,45 +197,12 @@ EXERCISES = [
         ],
         use=sums_columns,
         seconds=60,
-        hints=[
-            "Threads may all read the same memory, but each needs its own place to write.",
-            "Make a tensor of zeros with one row for each thread. Each thread adds to its own "
-            "row. When `parallel_for` has returned, add those rows up.",
-        ],
-        reasoning="""
-            Each thread has its own row of sums, and the rows meet only after the threads have
-            finished. A lock round the `+=` would be right too, but the threads would then take
-            turns. The other answer shares out the columns, so each sum has one owner. It also
-            gives the same bits for any number of threads, but needs many columns.
-        """,
-        wrong=[
-            Wrong({" + at::get_thread_num() * n": ""}, "never add to the same place"),
-            Wrong({"rows, 64,": "rows, rows + 1,"}, "One thread did all the work"),
-        ],
-        also_right=[BY_COLUMNS],
     ),
     Exercise(
         name="shrink",
         cpp=True,
         cases=shrink_cases,
         reference=lambda x, amount: x.sign() * (x.abs() - amount).clamp(min=0),
-        hints=[
-            "Copy `scaled_relu`, and change the lambda. It gets one element of each input.",
-            "Above `by`, subtract it. Below `-by`, add it. In between, the result is 0.",
-        ],
-        reasoning="""
-            By default the iterator insists on one dtype. With promotion, it converts the
-            narrower input first, by lesson 02's rules, so the lambda still sees one `scalar_t`.
-            On the CPU that conversion is a copy. `clamp` gives the part of `v` that is removed.
-        """,
-        wrong=[
-            Wrong({".promote_inputs_to_common_dtype(true)": ""}, "has_different_input_dtypes"),
-            Wrong({"v - std::clamp(v, -by, by)": "v > by ? v - by : 0"}, "should be -1.5"),
-            Wrong(
-                {"return v - std::clamp(v, -by, by)": "return float(v - std::clamp(v, -by, by))"},
-                "should be",
-            ),
-        ],
     ),
     Exercise(
         name="cosine",
@@ -332,37 +218,5 @@ EXERCISES = [
             Stage("compiled", use=compiles),
         ],
         picture=some_angles,
-        hints=[
-            "Copy your `dot`. Then follow the `threaded` cell: check, make both inputs "
-            "contiguous, allocate one number for each row, and loop over the rows.",
-            "The cell ends with the schema in `TORCH_LIBRARY(similar, lib)`, a "
-            "`TORCH_LIBRARY_IMPL` block for each of `CPU`, `Autograd` and `Meta`, and an empty "
-            "`PYBIND11_MODULE`.",
-            "Follow `RmsNorm`. Call the operator first, so that you can save its result with "
-            "`a` and `b`. `backward` returns two tensors.",
-            "The fake compares the two devices, and returns "
-            "`at::empty_symint({a.sym_size(0)}, a.options())`.",
-        ],
-        reasoning="""
-            The three dot products read each row twice or more, but only the first read comes
-            from far away. Taking each square root by itself keeps the product of two large sums
-            from overflowing. The other answer keeps three vectors of sums in one loop, which
-            also gives the processor independent additions to overlap.
-
-            A backward made of torch's operators needs no fake, works on any device, and can be
-            differentiated again. Fuse it too only if a profile says that it matters.
-        """,
-        wrong=[
-            Wrong({"a = a.contiguous(), b = b.contiguous();": ""}, "should be"),
-            Wrong({"a.sizes() == b.sizes()": "a.numel() >= b.numel()"}, "should raise an error"),
-            Wrong({"32768 / n + 1": "32768"}, "One thread did all the work"),
-            Wrong({"{g * (b / both": "{(b / both"}, "The gradient of a"),
-            Wrong({"a.device() == b.device()": "true"}, "only one of the two is on meta"),
-            Wrong({THROUGH_THE_DISPATCHER: "cosine(a, b)"}, "through the dispatcher"),
-            Wrong(
-                {"empty_symint({a.sym_size(0)}": "empty({a.size(0)}"}, "fixes the number of rows"
-            ),
-        ],
-        also_right=[IN_ONE_PASS],
     ),
 ]

@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from tensortrail import CompileError, device, project, run, weights_file
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 HERE = Path(__file__).parent
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -682,92 +682,17 @@ EXERCISES = [
         use=with_no_loop,
         reference=masked_mean,
         tolerance=1e-5,
-        hints=[
-            "Multiplying by the mask turns the padding's vectors into zeros. The mask needs a "
-            "third dimension for that, of size 1.",
-            "Then add up along the length, and divide each row by its own number of real tokens, "
-            "which is `mask.sum(1, keepdim=True)`.",
-        ],
-        reasoning="""
-            The mask is needed twice: to leave the padding out of the sum, and out of the count.
-            Indexing with the mask, as in `x[mask == 1]`, gives a size that depends on values,
-            which is much harder to export. Multiplying keeps every size known.
-        """,
-        wrong=[
-            Wrong("return x.mean(1)", "has the value"),
-            Wrong("return (x * mask.unsqueeze(2)).mean(1)", "has the value"),
-            Wrong({"mask.sum(1, keepdim=True)": "mask.sum(1)"}, "has sizes [2, 2]"),
-            Wrong(
-                {
-                    "keepdim=True)": "keepdim=True).squeeze(0)",
-                    "(x * mask.unsqueeze(2)).sum(1)": "(x * mask.unsqueeze(2)).sum(1).squeeze(0)",
-                },
-                "has sizes [1]",
-            ),
-            Wrong(
-                "return torch.stack([row[real == 1].mean(0) for row, real in zip(x, mask)])",
-                "it has a loop",
-            ),
-        ],
     ),
     Exercise(
         name="pad",
         cpp=True,
         cases=texts_to_pad,
         reference=pad,
-        hints=[
-            "First find the longest text, in a loop. Then make two tensors with `torch::zeros`, "
-            "of dtype `torch::kInt64`. `std::ssize(v)` is a vector's size as a signed number.",
-            "`torch::tensor(texts[i])` makes a tensor from a vector. `ids[i].slice(0, 0, n)` is a "
-            "view of the start of row `i`, so `copy_` and `fill_` write through it.",
-        ],
-        reasoning="""
-            Both tensors start as zeros, so only the real tokens need writing. `torch::empty` would
-            not do for the ids: the model looks up every id, masked or not, and one that is out of
-            range ends the process.
-
-            The mask comes from the lengths. `ids != 0` is shorter, but it is a tensor of bools,
-            whose bytes the package would read as int64. It also depends on 0 being the padding,
-            which is not so for every model: RoBERTa's is 1.
-        """,
-        wrong=[
-            Wrong({"return {ids, mask}": "return {ids, ids != 0}"}, "bool"),
-            Wrong({"return {ids, mask}": "return {ids, (ids != 0).to(torch::kInt64)}"}, "[0, 1]"),
-            Wrong({", torch::kInt64": ""}, "float32"),
-            Wrong(
-                {"longest, text.size())": "0, std::ranges::max(texts).size())"},
-                "It raised",
-            ),
-        ],
     ),
     Exercise(
         name="export_matcher",
         cases=lambda: [()],
         use=exports_three_inputs,
-        hints=[
-            "There are three sizes that vary, so you need three `Dim`s. The batch is in all three "
-            "inputs, and the passage's length is in two.",
-            "Make three separate int64 tensors for the example, with sizes of 2 or more, and "
-            "within the limits. Zeros are valid ids.",
-        ],
-        reasoning="""
-            A `Dim` stands wherever its size does, so the batch appears three times. The question
-            has a length of its own: with the passage's `Dim`, every caller would have to pad it to
-            the same length.
-
-            The example's values do not matter, but its tensors must be separate objects. If one
-            tensor stands for two inputs, export takes them to be one input, and the graph reads
-            only one of them, with no warning.
-        """,
-        wrong=[
-            Wrong({"torch.ones_like(ids)": "ids"}, "Is one tensor the example for two inputs?"),
-            Wrong({', 1: Dim("asked", max=32)': ""}, "The program refuses a batch of 2"),
-            Wrong({", max=128": ""}, "accepts a batch of 2, with questions of length 8"),
-            Wrong(
-                {"2, 5, dtype=torch.int64": "2, 5, dtype=torch.int32"},
-                "The dtype of the input question",
-            ),
-        ],
     ),
     Exercise(
         name="in_parallel",
@@ -784,28 +709,6 @@ EXERCISES = [
             (3, [0, 1]),
         ],
         use=runs_in_parallel,
-        hints=[
-            "When does `task` die? A future from `std::async` waits for its thread when it dies, "
-            "and throws away an exception that nobody asked for.",
-            "Keep the futures in a `std::vector<std::future<void>>`, and call `get()` on each in "
-            "a second loop. The guard belongs in the thread that does the work.",
-            "Once the threads outlive their turn of the loop, `[&]` is a bug too: `i` changes "
-            "while they read it. Write `[&, i]`.",
-        ],
-        reasoning="""
-            `task` died at the end of each turn of the loop, which waited for its thread and dropped
-            its exception. So start them all, and only then call `get()`. If one `get()` throws,
-            the vector's destructor still waits for the other threads, so none outlives `work`.
-
-            The guard moves into the lambda, because each thread has its own setting. And `i` is
-            now captured by copy. The old reference was harmless only because the loop waited.
-        """,
-        wrong=[
-            Wrong({"torch::NoGradGuard guard;": ""}, "Gradients are on"),
-            Wrong({"task.get()": "task.wait()"}, "never reached the caller"),
-            Wrong({"}));": "}));\ntasks.back().wait();"}, "do not run at the same time"),
-            Wrong({"[&, i]": "[&]"}, "captured by reference"),
-        ],
     ),
     Exercise(
         name="encoder",
@@ -827,110 +730,5 @@ EXERCISES = [
             Stage("the real model", use=searches),
         ],
         picture=draw_the_answers,
-        hints=[
-            "Start from `embed`, in `out/embed.h`. The loader becomes a member, and gets its five "
-            "arguments in the initialiser list. Read the four numbers from its metadata in the "
-            "constructor, and keep them as members.",
-            "Copy your `pad` above the class. `auto [ids, mask] = pad(batch);` unpacks its result.",
-            "Make the result first, with `torch::empty({std::ssize(texts), width_})`, and return "
-            "it at once if there are no texts. Then each batch fills in its own rows.",
-            "Put the lengths in a `std::vector<int64_t>`. Each item of `torch::tensor(lengths)"
-            ".argsort().split(batch_size_)` then has the row numbers of one batch. "
-            "`rows[i].item<int64_t>()` reads one, and `result.index_put_({rows}, x)` writes all.",
-            "Do every check in the loop that collects the lengths, before any batch runs.",
-            "The log is a member of type `std::ostream&`, beside a `std::mutex`. Make a named "
-            "`std::lock_guard` after the run, just before you write. Whatever else `encode` "
-            "changes must be a local variable.",
-        ],
-        reasoning="""
-            The members are of three kinds. The numbers and the device never change after the
-            constructor, so any thread may read them. The loader has its own locks. The log is the
-            only thing left that calls share and change, so it is the only thing under the mutex.
-            The batch, its tensors and the result are local variables, of which each call has its
-            own. Keeping them as members, to save an allocation, is the usual way to break this.
-
-            A lock round all of `encode` would also be safe, but it would let only one runner work.
-            The lock is held until the end of the loop's body, so it is made on the last lines.
-
-            All the checks come first, so a refused call does no work. Sorting is done on row
-            numbers, and not on the texts, which makes it easy to put each result back in its place.
-
-            The second design cuts the same order into batches with `std::sort`, and collects its
-            log lines in a string of its own, so that it takes the lock once. A busy server goes one
-            step further: it puts the texts of many callers in one queue, and batches them together.
-        """,
-        also_right=[
-            """
-            struct Encoder {
-              torch::inductor::AOTIModelPackageLoader loader;
-              torch::Device device;
-              size_t step;
-              std::ostream& log;
-              std::mutex writing;
-
-              Encoder(std::string path, torch::Device where, int64_t batch_size, int64_t runners,
-                      std::ostream& stream)
-                  : loader(path, "model", false, runners, where.index()), device(where),
-                    step(batch_size), log(stream) {}
-
-              int64_t fact(std::string name) { return std::stoll(loader.get_metadata().at(name)); }
-
-              torch::Tensor encode(const std::vector<Tokens>& texts) {
-                int64_t limit = fact("max_length"), words = fact("vocabulary");
-                std::vector<std::pair<int64_t, int64_t>> order;  // a length and a row
-                for (const auto& text : texts) {
-                  TORCH_CHECK_VALUE(text.size() >= 2 && std::ssize(text) <= limit, "bad length");
-                  for (auto id : text) TORCH_CHECK_VALUE(id >= 0 && id < words, "bad id ", id);
-                  order.emplace_back(text.size(), order.size());
-                }
-                std::sort(order.rbegin(), order.rend());  // the longest first
-                auto result = torch::empty({std::ssize(texts), fact("width")});
-                std::string lines;
-                for (size_t first = 0; first < order.size(); first += step) {
-                  int64_t rows = std::min(step, order.size() - first), length = order[first].first;
-                  auto both = torch::zeros({2, rows, length}, torch::kInt64);  // ids and mask
-                  auto cells = both.accessor<int64_t, 3>();
-                  for (int64_t i = 0; i < rows; ++i) {
-                    auto [size, row] = order[first + i];
-                    for (int64_t j = 0; j < size; ++j) {
-                      cells[0][i][j] = texts[row][j];
-                      cells[1][i][j] = 1;
-                    }
-                  }
-                  auto outputs = loader.run({both[0].to(device), both[1].to(device)});
-                  auto embeddings = outputs[fact("output.embedding")].cpu();
-                  for (int64_t i = 0; i < rows; ++i)
-                    result[order[first + i].second] = embeddings[i];
-                  lines += std::to_string(rows) + " x " + std::to_string(length) + "\\n";
-                }
-                std::lock_guard lock(writing);
-                log << lines;
-                return result;
-              }
-            };
-            """
-        ],
-        wrong=[
-            Wrong({"[place_]": "[0]"}, "For texts of lengths [3] and"),
-            Wrong({"mask.to(device_)": "torch::ones_like(mask).to(device_)"}, "lengths [3, 2]"),
-            Wrong({"torch::tensor(lengths).argsort()": "torch::arange(result.size(0))"}, "enough"),
-            Wrong({"0 <= id && ": ""}, "did not refuse the id -1"),
-            Wrong({"mask.to(device_)": "mask"}, "on sim:1, but an input is on cpu"),
-            Wrong({"std::lock_guard lock(mutex_);": ""}, "Both were writing to the log"),
-            Wrong(
-                {
-                    "auto result = torch": "result = torch",
-                    "std::mutex mutex_;": "std::mutex mutex_; torch::Tensor result;",
-                },
-                "Do both write to one member?",
-            ),
-            Wrong(
-                {
-                    "std::lock_guard lock(mutex_);": "",
-                    "auto result = torch": "std::lock_guard lock(mutex_); auto result = torch",
-                },
-                "while the others waited",
-            ),
-        ],
     ),
 ]

@@ -13,7 +13,7 @@ import torch
 
 from tensortrail import CPU_TORCH, CompileError, device, project, run
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
 PACKAGE, BUILD = Path("out/cell.pt2"), Path("out/tissue")
 WITH_SOLVER = all(map(shutil.which, ["gfortran", "mpifort", "mpiexec.hydra"]))
@@ -695,42 +695,6 @@ EXERCISES = [
         takes=["file"],
         cases=lambda: [()],
         use=declares_clip,
-        hints=[
-            "Copy the function from the interface of `twice`, with its `import`. Give it four "
-            "arguments, and declare each on a line of its own. Then declare the result, `clip`.",
-            "`n` and `limit` are not pointers in C, so they need `value`. `changed` is a pointer "
-            "to one number, so it has no `value`, and no `(*)`.",
-            "The array is `real(c_float), intent(inout) :: x(*)`.",
-        ],
-        reasoning="""
-            Each `*` in C is an argument with no `value` in Fortran. C writes `float*` both for an
-            array and for one number, so you have to read what the function does. Here `x` is an
-            array and `changed` is not.
-
-            `intent` changes nothing in the call, but the compiler relies on it. With
-            `intent(in)` it may assume that `x` is the same afterwards, and with `intent(out)`
-            that its values before the call do not matter.
-        """,
-        also_right=[
-            """
-            integer(c_int) function clip(values, count, top, changed) bind(C, name="clip")
-              use, intrinsic :: iso_c_binding
-              integer(c_int64_t), value, intent(in) :: count
-              real(c_double), value, intent(in) :: top
-              real(c_float) :: values(count)
-              integer(c_int64_t) :: changed
-            end function
-            """
-        ],
-        wrong=[
-            Wrong({"), value :: n": ") :: n"}, "n should be int64_t, but is int64_t*"),
-            Wrong({"real(c_double)": "real"}, "limit should be double, but is float"),
-            Wrong({"intent(inout)": "intent(in)"}, "cannot be intent(in)"),
-            Wrong({"intent(inout)": "intent(out)"}, "its intent is inout"),
-            Wrong({"x(*)": "x(:)"}, "a description of the array"),
-            Wrong({" bind(C)": ""}, "and bind(C)?"),
-            Wrong({"      import\n": ""}, "It does not compile"),
-        ],
     ),
     Exercise(
         name="wrap_field",
@@ -738,60 +702,12 @@ EXERCISES = [
         cases=padded_fields,
         reference=wrap_field,
         memory=True,
-        hints=[
-            "In Fortran's order, the strides of `field(lead, ny, channels)` are 1, `lead` and "
-            "`lead * ny`. They come from the declared sizes, and `nx` has no part in them.",
-            "Reverse both lists, and give them to `torch::from_blob(field, sizes, strides)`.",
-        ],
-        reasoning="""
-            The sizes say which part is in use, and the strides come from the declaration. This
-            is why libraries such as BLAS take a leading dimension beside each matrix: with it,
-            a C function can read a section with gaps, and nothing is copied. Wrapping the whole
-            array and then taking a `slice` gives the same view.
-
-            With the sizes reversed, x runs along the tensor's last dimension, as it does in an
-            image. If `lead` is more than `nx`, the view is not contiguous. Torch's operators can
-            take that, but a package needs `contiguous()` first.
-        """,
-        also_right=["return torch::from_blob(field, {channels, ny, lead}).slice(2, 0, nx);"],
-        wrong=[
-            Wrong({", {lead * ny, lead, 1}": ""}, "has the value"),
-            Wrong({"lead * ny": "nx * ny"}, "has the value"),
-        ],
     ),
     Exercise(
         name="save_field",
         takes=["file"],
         cases=lambda: [()],
         use=saves_fields,
-        hints=[
-            "It takes one line: `status = record(...)`. Prepare the name as `main.f90` prepared "
-            "the device's.",
-            "Pass `x` just as it is. In `sections.f90`, the compiler made a copy only when one "
-            "was needed. The two sizes are `size(x, 1, c_int64_t)` and `size(x, 2, c_int64_t)`.",
-        ],
-        reasoning="""
-            `record` declares `x(*)`, which must be contiguous. The wrapper's `x(:, :)` may not
-            be, so gfortran looks at its strides when the program runs, and makes a temporary
-            only if there are gaps. It is Fortran's form of `contiguous()`. If C had written to
-            the array, the temporary would also be copied back.
-
-            The sizes come from the array itself, so a caller cannot get them wrong.
-        """,
-        wrong=[
-            Wrong({"trim(name)": "name"}, "C got is 'sea level   '"),
-            Wrong({" // c_null_char": ""}, "no zero byte"),
-            Wrong({"x, 1, c": "x, 2,  c", "x, 2, c": "x, 1,  c"}, "C got the sizes 3 by 4"),
-            Wrong({"char, x,": "char, reshape(x + 0, [size(x)]),"}, "C got a copy"),
-            Wrong(
-                """
-                character(64) :: text
-                text = trim(name) // c_null_char
-                status = record(text, x, size(x, 1, c_int64_t), size(x, 2, c_int64_t))
-                """,
-                "For a name of 320 characters",
-            ),
-        ],
     ),
     Exercise(
         name="guarded",
@@ -800,31 +716,6 @@ EXERCISES = [
         takes=["file"],
         cases=lambda: [()],
         use=guards,
-        hints=[
-            "`std::stoll` is not torch's, so it does not throw a `c10::Error`. And C++ can throw "
-            "a value of any type.",
-            "An exception is destroyed at the end of its `catch` block. What does `message` "
-            "point at then?",
-            "`message` needs a type that owns its characters, and a copy for each thread. "
-            "`sum_on`'s has both.",
-        ],
-        reasoning="""
-            A `const char*` only points into the exception, which is gone when `guarded` returns.
-            A `std::string` copies the text, and `thread_local` gives each thread its own.
-
-            The order of the `catch` blocks matters. A `c10::ValueError` is a `c10::Error`, which
-            is a `std::exception`, so the most special comes first. The last two are not rare:
-            the loader throws `std::runtime_error`, and `new` throws `std::bad_alloc`.
-        """,
-        wrong=[
-            Wrong({"catch (...)": "catch (const char*)"}, "An exception escaped"),
-            Wrong(
-                {"std::string message": "const char* message", "message.c_str()": "message"},
-                "Is the exception's text copied",
-            ),
-            Wrong({"thread_local ": ""}, "another thread changed"),
-            Wrong({'message = "an unknown exception";': ""}, "still about an earlier failure"),
-        ],
     ),
     Exercise(
         name="model",
@@ -837,111 +728,5 @@ EXERCISES = [
             *[Stage("from Fortran, on two ranks", use=runs_from_fortran)] * WITH_SOLVER,
         ],
         picture=draw_the_voltages,
-        hints=[
-            "Start from `Total`. `Model` has a loader and a `torch::Device`. Its constructor "
-            'starts `Model(const char* package, torch::Device where) : loader(package, "model", '
-            "false, 1, where.index()), device(where)`. Copy each function's first line from the "
-            "header.",
-            "`model_predict` is the first attempt's `predict`, with the handle's loader and "
-            "device, and with `inputs` and `outputs` in the place of 3 and 2.",
-            "Paste your `guarded`, and put each body in a lambda: `return guarded([&] { ... });`. "
-            "Set `*model` to `nullptr` before anything can throw.",
-            "Read the metadata once, in the constructor, and keep the two sizes. Inside "
-            "`guarded`, `TORCH_CHECK_VALUE(condition, message)` gives the right status.",
-            "A `return;` in the lambda is a success. Put the one for no cells after the checks of "
-            "the sizes, and before those of `x` and `y`.",
-            "In the constructor, compare `device.type()` with the type of the metadata's device.",
-        ],
-        reasoning="""
-            All that is done once is in `Model`'s constructor. If it throws, `new` destroys the
-            members that were made and frees the memory, so a failed load leaks nothing. `*model`
-            is null until it succeeds, and `delete` of a null pointer does nothing. So a caller
-            can use the same clean-up after any failure, as `one_cell.c` does.
-
-            The handle keeps no pointer to the caller's arrays. Wrapping costs almost nothing, and
-            the next call may bring a temporary. The caller states its sizes, and the library
-            compares them with the package's, since the package checks nothing. The kind of
-            device is checked for the same reason: a package for a GPU would read a host's
-            pointer as if it were the GPU's.
-
-            The checker does not ask for the `DeviceGuard`. It makes the handle's device the
-            current one during the call, which matters if one process has models on two GPUs,
-            because the loader runs on the current device's stream. `copy_` to the host waits for
-            the device, so `y` is ready when the function returns.
-
-            What could come next? A function that gives the sizes, a second `model_predict` for
-            doubles, or one that takes a GPU's pointer, for a solver that already runs there.
-            Each is a new function. The old ones stay as they are, so solvers that were built
-            against them need not be compiled again.
-        """,
-        also_right=[
-            """
-            using Loader = torch::inductor::AOTIModelPackageLoader;
-            struct Model {
-              std::unique_ptr<Loader> loader;
-              torch::Device device = torch::kCPU;
-              std::string sizes;
-            };
-
-            namespace {
-            thread_local std::string message;
-
-            // For a catch block: throws the exception again, to learn its type.
-            int status_of_exception() {
-              try { throw; }
-              catch (const c10::Error& error) { message = error.what_without_backtrace(); }
-              catch (const std::exception& error) { message = error.what(); }
-              catch (...) { message = "unknown error"; }
-              return MODEL_FAILED;
-            }
-
-            int refuse(const std::string& why) { message = why; return MODEL_BAD_ARGUMENT; }
-            }
-
-            int model_load(const char* package, const char* device, Model** out) try {
-              if (!out) return refuse("there is nowhere to put the handle");
-              *out = nullptr;
-              if (!package || !device) return refuse("the package or the device is null");
-              auto model = std::make_unique<Model>();   // frees it, unless we release it
-              model->device = torch::Device(device);
-              model->loader =
-                  std::make_unique<Loader>(package, "model", false, 1, model->device.index());
-              auto facts = model->loader->get_metadata();
-              if (torch::Device(facts["device"]).type() != model->device.type())
-                return refuse("the package is for " + facts["device"]);
-              model->sizes = facts["inputs"] + " to " + facts["outputs"];
-              *out = model.release();
-              return MODEL_OK;
-            } catch (...) { return status_of_exception(); }
-
-            int model_predict(Model* model, int64_t cells, const float* x, int64_t inputs,
-                              float* y, int64_t outputs) try {
-              if (!model || cells < 0 || (cells && !(x && y))) return refuse("a bad argument");
-              if (model->sizes != c10::str(inputs, " to ", outputs))
-                return refuse("the package maps " + model->sizes);
-              if (cells == 0) return MODEL_OK;
-              auto input = torch::from_blob(const_cast<float*>(x), {cells, inputs});
-              auto result = model->loader->run({input.to(model->device)})[0].cpu().contiguous();
-              std::copy_n(result.data_ptr<float>(), cells * outputs, y);
-              return MODEL_OK;
-            } catch (...) { return status_of_exception(); }
-
-            void model_free(Model* model) { delete model; }
-            const char* model_error() { return message.c_str(); }
-            """
-        ],
-        wrong=[
-            Wrong({"void model_free(Model* model) { delete model; }": ""}, "no model_free yet"),
-            Wrong({"{cells, inputs}": "{cells, inputs}, {1, cells}"}, "is not contiguous"),
-            Wrong({".to(model->device)": ".clone().to(model->device)"}, "given a copy of x"),
-            Wrong({"if (model) *model = nullptr;": ""}, "*model should be NULL"),
-            Wrong(
-                {"FAILED, error.what_without_backtrace()": "FAILED, error.what()"},
-                "has a stack trace",
-            ),
-            Wrong({"cells > 0 && x && y": "cells > 0 && y"}, "model_predict with a null x"),
-            Wrong({"if (cells == 0) return;": ""}, "with no cells returned 1"),
-            Wrong({".to(model->device)": ""}, "but its input is on cpu"),
-        ],
     ),
 ]

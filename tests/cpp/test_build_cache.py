@@ -25,9 +25,9 @@ def edit_invisibly(path, text):
 
 
 def test_an_unchanged_cell_is_not_built_again(shell, monkeypatch):
-    first = build.program("int main() {}", "")
+    first = build.program("int main() {}", "").build()
     monkeypatch.setattr(toolchain.Toolchain, "call", None)
-    assert build.program("int main() {}", "") == first
+    assert build.program("int main() {}", "").build() == first
 
 
 def test_an_edit_to_a_nested_local_header_takes_effect(cpp):
@@ -83,9 +83,9 @@ def test_a_changed_torch_takes_effect(cpp, empty_cache, tiny_torch):
 
 @pytest.mark.parametrize(("module", "name"), [(cache, "VERSION"), (build, "_MAKER")])
 def test_an_updated_helper_builds_again(shell, empty_cache, monkeypatch, module, name):
-    first = build.program("int main() {}", "")
+    first = build.program("int main() {}", "").build()
     monkeypatch.setattr(module, name, "another")
-    assert build.program("int main() {}", "").path != first.path
+    assert build.program("int main() {}", "").build().path != first.path
 
 
 def test_a_file_saved_during_the_build_is_not_trusted(empty_cache, tmp_path):
@@ -109,7 +109,7 @@ def test_a_failed_build_leaves_nothing(cpp, empty_cache):
 
 BUILDER = """
 import os, sys, time
-from tensortrail.cpp import cache
+from tensortrail.cpp.building import cache
 def recipe(folder):
     (folder / "half").touch()
     print("building", flush=True)
@@ -153,7 +153,7 @@ def test_thirty_processes_that_want_the_same_cell_cause_one_build(empty_cache, t
     def learner():
         toolchain.Toolchain.call = counted
         together.wait()
-        os._exit(subprocess.run([build.program(cell, cell).path]).returncode)
+        os._exit(subprocess.run([build.program(cell, cell).build().path]).returncode)
 
     processes = [context.Process(target=learner) for _ in range(30)]
     for process in processes:

@@ -101,7 +101,7 @@ def test_arguments_stay_text_and_variables_are_added(shell):
 
 
 def test_a_hang_and_a_missing_program_are_named(shell):
-    with pytest.raises(RunError, match="still running after 0.2 s"):
+    with pytest.raises(RunError, match="timed out after 0.2 s"):
         run("sleep", 60, timeout=0.2)
     with pytest.raises(SetupError, match="Cannot run no-such-program"):
         run("no-such-program")

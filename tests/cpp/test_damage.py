@@ -38,7 +38,7 @@ def test_a_damaged_program_is_built_again(cpp, empty_cache, damage, name):
 
 def test_a_module_cut_in_half_is_built_again(new_kernel, tmp_path):
     cell = f'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{ m.attr("x") = 7; }} // {tmp_path}\n'
-    DAMAGE["cut"](build.module("m", cell).path)
+    DAMAGE["cut"](build.module("m", cell).build().path)
     kernel = new_kernel()
     assert not kernel.run(f"%%cpp_module m\n{cell}").error
     assert kernel.run("m.x").text == "7"

@@ -68,7 +68,7 @@ def test_code_above_the_include_does_not_see_torch(cpp, headers, monkeypatch):
     cell = f'#include "settings.h"\nint CHECK(int n) {{ return n; }}\n{TORCH}'
     cell += "int main() { std::cout << torch::ones({(CHECK)(Settings().size)}).sizes(); }"
     assert cpp(cell) == ("[3]", "")
-    early = build.program_job(f"torch::Tensor early();\n{TORCH}int main() {{}}", "")
+    early = build.program(f"torch::Tensor early();\n{TORCH}int main() {{}}", "")
     assert early.unit
     with pytest.raises(CompileError, match="torch"):
         early.build()

@@ -120,7 +120,7 @@ def test_a_meta_tensor_keeps_its_device(cpp, shell):
     ("make", "words"),
     [
         (lambda: torch.eye(2).to_sparse(), "--in x: .* sparse_coo"),
-        (object, "it is an object"),
+        (object, "its type is object"),
         (lambda: [1, "a"], "one type"),
         (lambda: {1: 2}, "strings for keys"),
         (lambda: 2**63, "does not fit"),

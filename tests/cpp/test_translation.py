@@ -132,7 +132,7 @@ py::object run(int number, at::Tensor x, at::Tensor i, int64_t n, double f) {{
   return py::none();
 }}
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{ m.def("run", &run); }}"""
-    module = modules.load("translations", build.module("translations", cell).path)
+    module = modules.load("translations", build.module("translations", cell).build().path)
     wrong = []
     for number, python in enumerate(lines):
         for which, expected in outcomes(python).items():

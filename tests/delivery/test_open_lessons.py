@@ -10,9 +10,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
-from tensortrail.course import lessons
+from tensortrail.course import edition, lessons
 from tensortrail.notebook import editor
-from tensortrail.workspace import edition, updates
+from tensortrail.workspace import updates
 
 ANSWERED = {"timeout": 120_000}
 NAME = "99_lesson.ipynb"

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tensortrail.course import projects
+from tensortrail.course import edition, projects
 from tensortrail.system import folders
-from tensortrail.workspace import edition
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]

@@ -7,9 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from rehearsal import free_port, serving
 
-from tensortrail.course import lessons
-from tensortrail.system import folders
-from tensortrail.workspace import edition
+from tensortrail.course import edition, lessons
 
 ROOT = Path(__file__).parents[2]
 ERRORS = ROOT / "docs/errors.md"
@@ -32,7 +30,7 @@ def test_a_reader_finds_a_lesson_and_unfolds_its_help(site, page):
     page.route(lambda url: not url.startswith(site), lambda route: route.abort())
     page.goto(site)
     menu = page.locator(".bd-docs-nav")
-    assert menu.locator("a[href^='notebooks/']").count() == len(folders.lessons())
+    assert menu.locator("a[href^='notebooks/']").count() == len(lessons.every())
     menu.get_by_text("Reshaping").click()
 
     expect(page.locator(".cell_input .highlight-cpp .k", has_text="auto").first).to_be_visible()

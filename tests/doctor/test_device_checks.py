@@ -81,7 +81,7 @@ def test_a_check_that_hangs_is_stopped(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(device_checks, "_SECONDS", 1)
     finding = device_checks._in_a_child("copies")
-    assert finding.status == "fault" and "stopped after 1 s" in finding.detail
+    assert finding.status == "fault" and "timed out after 1 s" in finding.detail
 
 
 def test_nothing_runs_on_a_device_that_cannot_be_used(monkeypatch):

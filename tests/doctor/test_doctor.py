@@ -66,10 +66,10 @@ def machine(monkeypatch, tmp_path):
         for name in ("_GRAPHICS", "_RENDER_NODES"):
             monkeypatch.setattr(doctor, name, tmp_path)
         monkeypatch.setattr(doctor, "_WSL_GPU", tmp_path / "dxg")
-        for kind, gpu in doctor._GPUS.items():
+        for kind, gpu in doctor.GPUS.items():
             monkeypatch.setattr(getattr(torch, kind), "is_available", lambda: False)
             monkeypatch.setattr(getattr(torch, kind), "_is_compiled", lambda k=kind: k == built_for)
-            for name in gpu.selectors:
+            for name in gpu["selectors"].split():
                 monkeypatch.delenv(name, raising=False)
         for name, value in {"TENSORTRAIL_DEVICE": asked, **variables}.items():
             monkeypatch.setenv(name, value)

@@ -17,7 +17,6 @@ from torch._subclasses import FakeTensorMode
 from tensortrail import UsageError, show
 from tensortrail.draw import bars, layout, views
 from tensortrail.draw.picture import draw
-from tensortrail.errors import a_or_an
 
 pytestmark = pytest.mark.any_torch
 
@@ -214,34 +213,6 @@ def test_a_subclass_that_leaves_operators_alone_is_drawn_as_a_tensor():
         assert draw([subclass], ["t"]) == draw([tensor], ["t"])
 
 
-def test_the_article_follows_the_sound():
-    for phrase in [
-        "an int",
-        "a float",
-        "a str",
-        "an object",
-        "a uint8",
-        "an ndarray",
-        "a NoneType",
-        "a Union",
-        "a UserDict",
-        "an UntypedStorage",
-        "an UninitializedBuffer",
-        "an Upsample",
-        "a ufunc",
-        "an LSTM",
-        "a ReLU",
-        "a OneHot",
-        "an Embedding",
-        "an XPU",
-        "an f16",
-        "a GRU",
-        "an 8-bit image",
-        "a UUID",
-    ]:
-        assert a_or_an(phrase.split(" ", 1)[1]) == phrase
-
-
 class Wrapper(torch.Tensor):
     def __new__(cls, size):
         return torch.Tensor._make_wrapper_subclass(cls, [size])
@@ -268,18 +239,18 @@ def on_the_lazy_device():
     ("call", "words"),
     [
         (lambda: show(), "1 to 12"),
-        (lambda: show([1, 2]), "is a list"),
+        (lambda: show([1, 2]), "is of type list"),
         (lambda: show(torch.eye(2).to_sparse()), "sparse_coo"),
-        (lambda: show(torch.eye(2), names=["a", "b"]), "1 tensor but 2 names"),
-        (lambda: show(3), "is an int"),
+        (lambda: show(torch.eye(2), names=["a", "b"]), "a name for each tensor: 1, not 2"),
+        (lambda: show(3), "is of type int"),
         (lambda: show(numpy.uint8(3)), "is a uint8 scalar"),
-        (lambda: show(numpy.array(["abc"])), r"an array of dtype <U3 \(strings\)"),
+        (lambda: show(numpy.array(["abc"])), "an array of strings"),
         (lambda: show(numpy.ma.array([None])), "an array of dtype object"),
         (lambda: show(numpy.zeros(1, "M8[s]")), "dtype datetime64"),
-        (lambda: show(torch.nn.LazyLinear(2).weight), "an UninitializedParameter.*first called"),
-        (lambda: show(torch.nn.LazyBatchNorm1d().running_mean), "an UninitializedBuffer"),
-        (lambda: show(Wrapper(2)), "a Wrapper, a subclass"),
-        (lambda: show(Wrapper(0)), "a Wrapper, a subclass"),
+        (lambda: show(torch.nn.LazyLinear(2).weight), "UninitializedParameter.*first called"),
+        (lambda: show(torch.nn.LazyBatchNorm1d().running_mean), "UninitializedBuffer"),
+        (lambda: show(Wrapper(2)), "type Wrapper, a subclass"),
+        (lambda: show(Wrapper(0)), "type Wrapper, a subclass"),
         (lambda: show(torch._efficientzerotensor(2)), "no memory of its own"),
         (lambda: torch.vmap(show)(torch.eye(2)), "inside vmap"),
         (lambda: torch.func.grad(show)(torch.eye(2)), "inside vmap, grad"),

@@ -1,6 +1,7 @@
 """What builds need of check(): stages, pictures, and answers that are programs or files."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from IPython.utils.capture import capture_output
@@ -13,8 +14,8 @@ from tensortrail.exercises import Exercise, Stage, executable, same, spec
 @pytest.fixture
 def exercise(monkeypatch):
     def declare(**fields):
-        made = Exercise(name="x", hints=[], reasoning="", **fields)
-        monkeypatch.setattr(spec, "find", lambda id: spec.Listing(id, made, None))
+        made = Exercise(name="x", **fields)
+        monkeypatch.setattr(spec, "find", lambda id: SimpleNamespace(id=id, exercise=made))
 
     return declare
 
@@ -116,11 +117,3 @@ def test_an_empty_module_cell_is_not_attempted(shell):
 def test_none_is_not_attempted_beside_a_loaded_module(cpp_module):
     cpp_module("loaded", "", "")
     assert check("00.centre", None).status == "not attempted"
-
-
-def test_another_answer_may_be_given_as_replacements_or_cell_by_cell():
-    cells = [f"# BEGIN SOLUTION\n{code}\n# END SOLUTION" for code in ("a = 1", "b = 1")]
-    assert answers.answered(cells, {"b = 1": "b = 2"}) == ["a = 1", "b = 2"]
-    assert answers.answered(cells, ["a = 3", ""]) == ["a = 3", "b = 1"]
-    with pytest.raises(ValueError, match="exactly once"):
-        answers.answered(cells, {"= 1": "= 2"})

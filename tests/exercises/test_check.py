@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -84,7 +85,7 @@ def test_a_cpp_answer_may_crash_hang_or_flood(cpp_module, monkeypatch):
     bodies = {
         "SIGSEGV": "*(volatile int*)0 = 1;",
         "SIGABRT": "abort();",
-        "hung": 'for (;;) std::cout << "flood";',
+        "timed out": 'for (;;) std::cout << "flood";',
         "exit": "_Exit(0);",
         "right": "",
     }
@@ -123,6 +124,6 @@ def test_a_result_that_cannot_be_drawn_is_a_wrong_answer_and_no_error(monkeypatc
 
     listing = spec.find("00.last_column")
     exercise = dataclasses.replace(listing.exercise, memory=True)
-    monkeypatch.setattr(spec, "find", lambda _: dataclasses.replace(listing, exercise=exercise))
+    monkeypatch.setattr(spec, "find", lambda _: SimpleNamespace(id=listing.id, exercise=exercise))
     verdict = check("00.last_column", lambda m: torch.Tensor._make_subclass(Wrapped, m[:, -1]))
     assert "an ordinary tensor" in verdict.reason

@@ -1,12 +1,14 @@
 """Only a deliberate error is a refusal, and an answer leaves torch's settings as they were."""
 
+from types import SimpleNamespace
+
 import numpy
 import pytest
 import torch
 
 from tensortrail import check
 from tensortrail.errors import TensorTrailError
-from tensortrail.exercises import Exercise, Mistake, refuses, same_settings, spec
+from tensortrail.exercises import Exercise, Mistake, refuses, same_settings
 from tensortrail.exercises.judge import judge, with_result
 from tensortrail.exercises.verdict import Verdict
 
@@ -14,8 +16,8 @@ pytestmark = pytest.mark.any_torch
 
 
 def verdict(answer, **fields):
-    exercise = Exercise(name="x", hints=[], reasoning="", cases=lambda: [()], **fields)
-    return judge(spec.Listing("00.x", exercise, None), [answer])
+    exercise = Exercise(name="x", cases=lambda: [()], **fields)
+    return judge(SimpleNamespace(id="00.x", exercise=exercise), [answer])
 
 
 def refusing():
@@ -138,6 +140,6 @@ def test_an_exercises_own_bug_is_named_as_such():
 
 
 def test_a_picture_leaves_no_setting_changed():
-    exercise = Exercise(name="x", hints=[], reasoning="", picture=lambda answer: answer())
+    exercise = Exercise(name="x", picture=lambda answer: answer())
     with_result(exercise, [lambda: torch.set_default_dtype(torch.float64)], Verdict("x", "wrong"))
     assert torch.get_default_dtype() == torch.float32

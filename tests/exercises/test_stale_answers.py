@@ -153,9 +153,9 @@ def test_outputs_go_with_a_failed_or_interrupted_cell(kernel):
 
 
 def test_lesson_07s_gradient_is_checked_without_the_kernel_but_not_on_an_old_one(new_kernel):
-    from tensortrail.course import answers, lessons
+    from tensortrail.course import cells, lessons
 
-    found = answers.cells_by_id(lessons.find("07").read())
+    found = cells.by_exercise(lessons.find("07").read())
     schema, cpu, gradient = (
         found[f"07.{x}"][0][0].source for x in ("schema", "kernel", "gradient")
     )

@@ -7,14 +7,15 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from tensortrail.course import answers, lessons, projects, refresh, tracks, weights
+from tensortrail.course import answers, edition, guide, lessons, projects, refresh, tracks, weights
+from tensortrail.course.cells import ANSWER_TAG, BUILD_TAG, DIAGRAM_TAG, by_exercise, metadata_for
+from tensortrail.course.magic_line import language
 from tensortrail.cpp.building import precompiled, toolchain
 from tensortrail.cpp.text import preamble, source
 from tensortrail.exercises import spec
-from tensortrail.workspace import edition
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
-TAGS = {answers.TAG, answers.BUILD_TAG, lessons.DIAGRAM_TAG, refresh.UNCOMPARED}
+TAGS = {ANSWER_TAG, BUILD_TAG, DIAGRAM_TAG, refresh.UNCOMPARED}
 TAGS |= REASONS_TO_GO_UNCOMPARED
 WITH_A_BUILD = [x.id for x in lessons.every() if x.id != "00"]
 WITH_A_DIAGRAM = ["00", "03", "05", "07", "08", "09", "10", "12", "14", "15"]
@@ -33,7 +34,7 @@ def cell_faults(cell, number):
     tags = set(cell.metadata.get("tags", []))
     if cell.execution_count != number:
         yield "not run in order, so nbval may not compare it"
-    odd_metadata = cell.metadata != lessons.cell_metadata(tags)
+    odd_metadata = cell.metadata != metadata_for(tags)
     if tags - TAGS or odd_metadata or re.search("NBVAL_|PYTEST_VAL", cell.source):
         yield "has a tag, marker or metadata that the course does not use"
     if (refresh.UNCOMPARED in tags) != bool(tags & REASONS_TO_GO_UNCOMPARED):
@@ -45,9 +46,9 @@ def cell_faults(cell, number):
         yield "a shell command or magic can fail silently: use run()"
     if re.match("%%(writefile|file)", cell.source):
         yield "would overwrite a learner's file: use %%write"
-    if lessons.DIAGRAM_TAG in tags and not cell.source.startswith("# Run "):
+    if DIAGRAM_TAG in tags and not cell.source.startswith("# Run "):
         yield "a diagram's code is folded, so its first line says to run it"
-    if len(answers.SOLUTION.findall(cell.source)) != (answers.TAG in tags):
+    if len(answers.SOLUTION.findall(cell.source)) != (ANSWER_TAG in tags):
         yield "an answer cell has the tag `exercise` and one marked solution"
     for output in cell.outputs:
         data = output.get("data", {})
@@ -108,14 +109,20 @@ def test_the_lesson_has_its_parts(lesson):
 
 
 def test_the_exercises_match_their_cells(lesson):
-    cells = answers.cells_by_id(lesson.read())
+    cells = by_exercise(lesson.read())
     exercises = {listing.id: listing.exercise for listing in spec.of_lesson(lesson)}
     assert list(cells) == list(exercises)
     for name, (answer, check) in cells.items():
-        assert any(answers.language(cell.source) == "cpp" for cell in answer) == exercises[name].cpp
+        assert any(language(cell.source) == "cpp" for cell in answer) == exercises[name].cpp
         assert check.outputs[-1].data["text/plain"].startswith(f"Exercise {name}: right\n")
-        assert len(exercises[name].hints) >= 2 and exercises[name].reasoning
-        assert len(exercises[name].wrong) >= 2
+        written = spec.find(name).guide
+        assert len(written.hints) >= 2 and written.reasoning and len(written.wrong) >= 2
+        for other in [*written.also_right, *(wrong for wrong, _ in written.wrong)]:
+            sources = [cell.source for cell in answer]
+            assert guide.answered(sources, other) != [*map(answers.solved, sources)]
+        assert not re.search("^## ", "\n".join([*written.hints, written.reasoning]), re.MULTILINE)
+    guides = sorted(file.stem for file in lesson.exercises_folder.glob("*.md"))
+    assert guides == sorted(each.name for each in exercises.values())
     if lesson.id == "00":
         assert len(exercises) >= 3
     else:
@@ -127,19 +134,19 @@ def test_the_exercises_match_their_cells(lesson):
 @pytest.mark.parametrize("lesson", [*map(lessons.find, WITH_A_BUILD)], ids=lambda x: x.name)
 def test_the_lesson_ends_with_a_build(lesson):
     notebook, build = lesson.read(), spec.of_lesson(lesson)[-1]
-    cells, _ = answers.cells_by_id(notebook)[build.id]
-    assert cells == [x for x in notebook.cells if answers.BUILD_TAG in x.metadata.get("tags", [])]
+    cells, _ = by_exercise(notebook)[build.id]
+    assert cells == [x for x in notebook.cells if BUILD_TAG in x.metadata.get("tags", [])]
     before = "\n".join(cell.source for cell in notebook.cells[: notebook.cells.index(cells[0])])
     assert re.findall("^## .*", before, re.MULTILINE)[-1].startswith("## Build it")
     code = "".join(answers.SOLUTION.search(cell.source)["code"] for cell in cells)
     assert 12 <= sum(bool(line.strip()) for line in code.splitlines()) <= 40
     assert len(build.exercise.stages) >= 3
-    assert len(build.exercise.wrong) >= 3 and build.exercise.also_right
+    assert len(build.guide.wrong) >= 3 and build.guide.also_right
 
 
 @pytest.mark.parametrize("lesson", [*map(lessons.find, WITH_A_DIAGRAM)], ids=lambda x: x.name)
 def test_the_lesson_has_a_diagram(lesson):
-    cells = [x for x in lesson.read().cells if lessons.DIAGRAM_TAG in x.metadata.get("tags", [])]
+    cells = [x for x in lesson.read().cells if DIAGRAM_TAG in x.metadata.get("tags", [])]
     assert cells and all("image/svg+xml" in cell.outputs[-1].data for cell in cells)
 
 
@@ -147,7 +154,7 @@ def test_the_learner_edition_gives_nothing_away(lesson):
     learner = nbformat.reads(edition.for_learner(lesson).decode(), 4)
     assert "SOLUTION" not in nbformat.writes(learner)
     assert not any(cell.get("outputs") for cell in learner.cells)
-    blanks = [cell for cells, _ in answers.cells_by_id(learner).values() for cell in cells]
+    blanks = [cell for cells, _ in by_exercise(learner).values() for cell in cells]
     assert all("not attempted" in cell.source for cell in blanks)
 
 

@@ -27,7 +27,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{
 
 @pytest.fixture(scope="module")
 def readers():
-    return modules.load("project_readers", build.module("project_readers", CELL).path)
+    return modules.load("project_readers", build.module("project_readers", CELL).build().path)
 
 
 @pytest.fixture

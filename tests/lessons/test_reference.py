@@ -35,7 +35,7 @@ def compiled():
     cell = "#include <torch/extension.h>\nusing namespace torch::indexing;\n"
     cell += "const py::call_guard<py::gil_scoped_release> no_gil{};\n"
     cell += f"PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{functions}}}"
-    return modules.load("reference", build.module("reference", cell).path)
+    return modules.load("reference", build.module("reference", cell).build().path)
 
 
 def in_python(code, x, i):

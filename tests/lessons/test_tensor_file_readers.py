@@ -23,7 +23,7 @@ def readers():
     cell = f'#include <torch/extension.h>\n#include "{HEADER}"\n'
     cell += "PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {"
     cell += 'm.def("safetensors", &read_safetensors).def("npy", &read_npy); }'
-    return modules.load("file_readers", build.module("file_readers", cell).path)
+    return modules.load("file_readers", build.module("file_readers", cell).build().path)
 
 
 def samples(dtypes):

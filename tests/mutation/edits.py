@@ -9,7 +9,7 @@ import re
 import tree_sitter
 import tree_sitter_cpp
 
-from tensortrail.course import answers
+from tensortrail.course import magic_line
 
 OPERATORS = {
     **{"+": "-", "-": "+", "*": "+", "/": "*", "//": "/", "%": "/", "**": "*", "@": "*"},
@@ -43,7 +43,7 @@ def of_cell(source, shaders):
     text = source.encode()
     if source.startswith("%%"):
         text = b"\n" * text.index(b"\n") + text[text.index(b"\n") :]
-    language = answers.language(source)
+    language = magic_line.language(source)
     if language == "python":
         return _python(text, shaders)
     if language == "cpp":

@@ -9,7 +9,7 @@ import time
 import psutil
 from jupyter_client import KernelManager
 
-from tensortrail.course import answers
+from tensortrail.course.cells import by_exercise
 
 RIGHT, WRONG, UNBUILT, STOPPED = "right", "rejected", "did not build", "hung or died"
 
@@ -25,7 +25,7 @@ class Stopped(Exception):
 class LessonKernel:
     def __init__(self, notebook):
         self.cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-        self.exercises = answers.cells_by_id(notebook)
+        self.exercises = by_exercise(notebook)
         self.manager, self.said, self.cpu_seconds = None, "", SECONDS
 
     def stop(self):

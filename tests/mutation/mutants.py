@@ -9,6 +9,7 @@ from pathlib import Path
 import edits
 
 from tensortrail.course import answers
+from tensortrail.course.cells import BUILD_TAG, by_exercise
 
 EQUIVALENT = Path(__file__).with_name("equivalent")
 MOST, MOST_FOR_A_BUILD = 12, 24
@@ -53,8 +54,8 @@ def _name(before, old, new, after):
 def of_lesson(lesson):
     """Each exercise's mutants, and how many of them the usual sweep tries."""
     found = {}
-    for id, (cells, _) in answers.cells_by_id(lesson.read()).items():
-        most = MOST_FOR_A_BUILD if answers.BUILD_TAG in cells[0].metadata.tags else MOST
+    for id, (cells, _) in by_exercise(lesson.read()).items():
+        most = MOST_FOR_A_BUILD if BUILD_TAG in cells[0].metadata.tags else MOST
         found[id] = of_sources([cell.source for cell in cells], lesson.track == "kompute"), most
     return found
 

@@ -5,7 +5,8 @@ import mutants
 import nbformat.v4
 import pytest
 
-from tensortrail.course import answers, lessons
+from tensortrail.course import lessons
+from tensortrail.course.cells import ANSWER_TAG
 
 
 @pytest.mark.parametrize("lesson", lessons.every(), ids=lambda lesson: lesson.id)
@@ -70,7 +71,7 @@ def test_the_kernel_runs_only_what_is_needed_and_outlives_any_answer(monkeypatch
         cell("import os\nfrom tensortrail import check\ncheck('00.last_column', len);"),
         cell("last = -1"),
         cell("os._exit(1)"),
-        cell(answer.format("pass"), metadata={"tags": [answers.TAG]}),
+        cell(answer.format("pass"), metadata={"tags": [ANSWER_TAG]}),
         cell('check("00.last_column", f)'),
     ]
     kernel = lesson_kernel.LessonKernel(nbformat.v4.new_notebook(cells=cells))

@@ -7,14 +7,15 @@ import mutants
 import pytest
 from lesson_kernel import RIGHT, LessonKernel
 
-from tensortrail.course import answers, lessons
+from tensortrail.course import lessons
+from tensortrail.course.cells import by_exercise
 
 pytestmark = pytest.mark.slow
 
 EXERCISES = [
     pytest.param(lesson, id, id=id, marks=pytest.mark.xdist_group(f"{lesson.name}-mutants"))
     for lesson in lessons.here()
-    for id in answers.cells_by_id(lesson.read())
+    for id in by_exercise(lesson.read())
 ]
 
 

@@ -14,9 +14,10 @@ from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tensortrail import cli
-from tensortrail.course import answers, lessons, refresh
+from tensortrail.course import answers, cells, edition, lessons, refresh
+from tensortrail.course.cells import by_exercise
 from tensortrail.system import handout
-from tensortrail.workspace import cells, edition, progress, updates
+from tensortrail.workspace import old_formats, progress, updates
 
 NAME = "00_lesson.ipynb"
 FORMAT_1 = ["c9119db", "252a7f2"]
@@ -185,7 +186,7 @@ def test_an_answer_to_an_exercise_that_has_left_goes_to_the_end_and_still_counts
         course.update(*lesson)
         assert course.sources() == [*lesson, *kept]
     shutil.rmtree(course.work / "previous")
-    assert progress.read("", course.work).status("00.f") == "solved"
+    assert progress.read("", course.work).status("00.f") == "right"
 
 
 def test_a_deleted_cell_returns_only_with_an_update(course):
@@ -503,7 +504,7 @@ def test_the_table_has_the_id_of_every_released_cell(old_workspaces):
         for place, notebook in lessons_of(folder).items():
             ids = zip([x.id for x in notebook.cells], cells.new_ids(notebook.cells), strict=True)
             expected.setdefault(place, {}).update(ids)
-    assert cells.released_ids() == expected
+    assert old_formats.cell_ids() == expected
 
 
 @pytest.mark.long
@@ -535,7 +536,7 @@ def test_a_released_workspace_keeps_every_answer_edit_and_verdict(
     shutil.copytree(old_workspaces[release], tmp_path, dirs_exist_ok=True)
     rng, fresh, solved = random.Random(0), (f"w{number}" for number in itertools.count()), set()
     for place, notebook in (before := lessons_of(tmp_path)).items():
-        for id, (blanks, check) in answers.cells_by_id(notebook).items():
+        for id, (blanks, check) in by_exercise(notebook).items():
             blanks[0].source, check.outputs = f"# MINE, for {id}", verdict(id)
             solved.add(id)
         for cell in rng.sample(notebook.cells, 5):
@@ -552,7 +553,7 @@ def test_a_released_workspace_keeps_every_answer_edit_and_verdict(
     first = snapshot(tmp_path)
     assert cli.main(["start", str(tmp_path), "--no-lab"]) == 0 and snapshot(tmp_path) == first
     shutil.rmtree(tmp_path / "previous")
-    assert progress.read("", tmp_path).statuses == dict.fromkeys(solved, "solved")
+    assert progress.read("", tmp_path).statuses == dict.fromkeys(solved, "right")
 
 
 @pytest.mark.slow
@@ -570,4 +571,4 @@ def test_released_answers_are_still_right_when_the_updated_lesson_is_run(
     updates.hand_out(tmp_path)
     refresh.execute(updated := nbformat.read(tmp_path / place, 4))
     right = {id for id, status in verdicts(updated.cells) if status == "right"}
-    assert right == set(answers.cells_by_id(solved))
+    assert right == set(by_exercise(solved))

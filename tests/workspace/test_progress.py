@@ -16,13 +16,15 @@ import nbformat
 import pytest
 
 from tensortrail import check, cli
-from tensortrail.course import answers, lessons
+from tensortrail.course import cells, edition, lessons
+from tensortrail.course.cells import by_exercise
+from tensortrail.course.status import Status
 from tensortrail.exercises.verdict import Verdict
 from tensortrail.system import folders, handout
-from tensortrail.workspace import cells, edition, journal, progress, reports
+from tensortrail.workspace import journal, progress, reports
 
 LESSON = lessons.every()[0]
-FIRST, SECOND, THIRD, FOURTH = answers.cells_by_id(LESSON.read())
+FIRST, SECOND, THIRD, FOURTH = by_exercise(LESSON.read())
 EXPECTED = {FIRST: "solved", SECOND: "wrong", THIRD: "not attempted", FOURTH: "not attempted"}
 
 
@@ -31,10 +33,10 @@ def worked(**statuses):
     notebook = nbformat.reads(edition.for_learner(LESSON).decode(), 4)
     statuses = statuses or {FIRST: "right", SECOND: "wrong", THIRD: "not attempted"}
     for name, status in statuses.items():
-        verdict = Verdict(name, status, "A reason.")
+        verdict = Verdict(name, Status(status), "A reason.")
         data = {"text/plain": repr(verdict), "text/html": verdict._repr_html_()}
         output = nbformat.v4.new_output("execute_result", data, execution_count=1)
-        answers.cells_by_id(notebook)[name][1].outputs = [output]
+        by_exercise(notebook)[name][1].outputs = [output]
     return json.loads(nbformat.writes(notebook))
 
 
@@ -144,14 +146,14 @@ def test_a_learner_is_sent_to_what_is_wrong_and_then_onwards(tmp_path, report, m
     save(Path("work"), name="mine.ipynb")
     assert f'Next: {SECOND}, in work/mine.ipynb. For help, run hint("{SECOND}")' in report().out
     Path("work/mine.ipynb").unlink()
-    shutil.copy(folders.lessons()[4], "work")  # solved, by someone on the short route
+    shutil.copy(lessons.every()[4].path, "work")  # solved, by someone on the short route
     assert "Next: 06." in report().out
 
 
 def core_of(lesson):
     text = [cell.source for cell in lessons.find(lesson).read().cells]
     core = "\n".join(text).partition("## Going further")[0]
-    return answers.CHECK.findall(core)
+    return cells.checked({"cell_type": "code", "source": core})
 
 
 def test_the_short_route_is_the_cores_and_every_route_names_what_exists():
@@ -181,14 +183,14 @@ def test_the_short_route_is_the_cores_and_every_route_names_what_exists():
 def test_the_next_step_follows_the_route_that_they_are_on(cores, whole, expected):
     solved = [id for lesson in cores.split() for id in core_of(lesson)]
     solved += [id for id in progress.exercises() if cells.lesson_of(id) in whole.split()]
-    learner = progress.Learner("", dict.fromkeys(solved, "solved"))
+    learner = progress.Learner("", dict.fromkeys(solved, "right"))
     steps = reports.next_steps(learner, lambda id: f"<{id}>")
     assert [step.partition("<")[2][:2] for step in steps] == expected
     assert all("Next, for “" in step for step in steps[1:])
 
 
 def test_what_was_skipped_comes_last_and_then_there_is_nothing_left():
-    learner = progress.Learner("", dict.fromkeys(progress.exercises(), "solved"))
+    learner = progress.Learner("", dict.fromkeys(progress.exercises(), "right"))
     assert reports.next_steps(learner, str) == ["Every exercise is solved."]
     del learner.statuses[SECOND]
     assert reports.next_steps(learner, str)[0].startswith(f"Next: {SECOND}")
@@ -223,10 +225,12 @@ def test_a_name_stays_text(tmp_path, report):
 
 
 def test_it_knows_every_exercise_of_the_course():
-    every = [name for x in folders.lessons() for name in answers.cells_by_id(nbformat.read(x, 4))]
+    every = [name for lesson in lessons.every() for name in by_exercise(lesson.saved())]
     assert progress.exercises() == every
-    assert set(every) <= set(progress.every_id()), "Add the new id to the end of exercise_ids.txt."
-    assert len(set(progress.every_id())) == len(progress.every_id())
+    assert set(every) <= set(lessons.every_exercise_id()), (
+        "Add the new id to the end of exercise_ids.txt."
+    )
+    assert len(set(lessons.every_exercise_id())) == len(lessons.every_exercise_id())
 
 
 def test_the_csv_has_the_courses_order(tmp_path, report):

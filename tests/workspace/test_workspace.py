@@ -10,9 +10,9 @@ import nbformat
 import pytest
 
 from tensortrail import UsageError, cli
-from tensortrail.course import projects
+from tensortrail.course import edition, lessons, projects
 from tensortrail.system import folders
-from tensortrail.workspace import edition, updates
+from tensortrail.workspace import updates
 
 pytestmark = pytest.mark.any_torch
 
@@ -31,11 +31,9 @@ def contents(folder):
 def test_start_writes_every_lesson_and_a_second_start_keeps_edits(tmp_path):
     folder = tmp_path / "mes leçons"
     assert cli.main(["start", str(folder), "--no-lab"]) == 0
-    for lesson in folders.lessons():
-        nbformat.validate(
-            nbformat.read(folder / lesson.relative_to(folders.notebooks()), as_version=4)
-        )
-    edited = folder / folders.lessons()[0].name
+    for lesson in lessons.every():
+        nbformat.validate(nbformat.read(folder / lesson.place, as_version=4))
+    edited = folder / lessons.every()[0].path.name
     edited.write_text("mine")
     assert cli.main(["start", str(folder), "--no-lab"]) == 0
     assert edited.read_text() == "mine"

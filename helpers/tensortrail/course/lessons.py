@@ -9,10 +9,10 @@ from typing import Any
 
 from ..errors import UsageError
 from ..system import folders
+from ..system.lazy import nbformat
 
 TRACK_VARIABLE = "TENSORTRAIL_TRACK"
 METADATA = "tensortrail"  # our key in a notebook's metadata
-DIAGRAM_TAG = "diagram"
 
 _OUTLINE = json.loads((folders.notebooks() / "course.json").read_bytes())
 
@@ -50,8 +50,7 @@ class Lesson:
 
     @property
     def title(self) -> str:
-        first = json.loads(self.path.read_bytes())["cells"][0]
-        return "".join(first["source"]).partition("\n")[0].lstrip("# ")
+        return "".join(self.saved()["cells"][0]["source"]).partition("\n")[0].lstrip("# ")
 
     @property
     def place(self) -> Path:
@@ -63,30 +62,30 @@ class Lesson:
         return self.path.parent / "exercises" / f"{self.name}.py"
 
     @property
-    def retired_file(self) -> Path:
-        """The exercises that have left the lesson, and that older notebooks still check."""
-        return self.exercises_file.parent / "retired" / self.exercises_file.name
+    def exercises_folder(self) -> Path:
+        return self.exercises_file.with_suffix("")
 
     @property
     def needs(self) -> Needs:
-        ours = json.loads(self.path.read_bytes())["metadata"].get(METADATA, {})
-        return Needs(**ours.get("needs", {}))
+        return Needs(**self.saved()["metadata"].get(METADATA, {}).get("needs", {}))
+
+    def saved(self) -> Any:
+        """As plain JSON, which is much quicker than `read`."""
+        return json.loads(self.path.read_bytes())
 
     def read(self) -> Any:
-        import nbformat
-
         return nbformat.read(self.path, as_version=4)
-
-
-def cell_metadata(tags: Sequence[str]) -> dict[str, Any]:
-    """A diagram's code is not part of the lesson, so it starts folded."""
-    folded = {"jupyter": {"source_hidden": True}} if DIAGRAM_TAG in tags else {}
-    return {"tags": sorted(tags), **folded} if tags else {}
 
 
 def every() -> list[Lesson]:
     """The core in order, then the tracks."""
-    return [Lesson(path) for path in folders.lessons()]
+    patterns = "[0-9]*.ipynb", "tracks/*/[0-9]*.ipynb"
+    return [Lesson(path) for each in patterns for path in sorted(folders.notebooks().glob(each))]
+
+
+def every_exercise_id() -> list[str]:
+    """Each exercise that there has ever been, in the order in which they came."""
+    return (folders.notebooks() / "exercise_ids.txt").read_text("utf-8").split()
 
 
 def parts() -> dict[str, list[Lesson]]:

@@ -1,27 +1,28 @@
 """open_photo(): an image file as a viewer shows it."""
 
+import contextlib
 import io
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+
+from PIL import Image, ImageCms
+from PIL.ExifTags import IFD, Base
 
 from ..errors import UsageError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from ..system.lazy import numpy
 
 _MOST_PIXELS = 120_000_000
-_EXIF_POINTERS = (34665, 34853, 40965)  # to the camera's, GPS and interoperability tags
+# For each EXIF orientation from 2. Pillow's exif_transpose fails if any other tag is damaged.
+_TURNS = "FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_270 TRANSVERSE ROTATE_90"
 
 
-def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":
+def open_photo(path: str | os.PathLike[str] | None = None) -> Image.Image:
     """A photograph as a viewer shows it: upright, 8-bit sRGB, and on white where transparent.
 
     With no path, it is matplotlib's sample, a public-domain portrait of Grace Hopper.
     """
     from matplotlib import cbook
-    from PIL import Image
 
     file = Path(path or str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
     try:
@@ -32,16 +33,15 @@ def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":
             if stored.width * stored.height > _MOST_PIXELS:
                 raise Image.DecompressionBombError
             if stored.format == "TIFF":  # load() would follow these, and fail on a damaged one
-                for pointer in _EXIF_POINTERS:
+                for pointer in (IFD.Exif, IFD.GPSInfo, IFD.Interop):
                     stored.getexif().pop(pointer, None)
             stored.load()
-            return _upright(_as_srgb(stored, file), _orientation(stored))
+            return _upright(_as_srgb(stored, file), stored)
     except UsageError:
         raise
     except FileNotFoundError:
-        raise UsageError(
-            f"There is no file {file}. The notebook's folder is {Path.cwd()}."
-        ) from None
+        place = f"The notebook's folder is {Path.cwd()}."
+        raise UsageError(f"There is no file {file}. {place}") from None
     except Image.DecompressionBombError:
         raise UsageError(f"{file} has over 120 million pixels. Save a smaller copy.") from None
     except Image.UnidentifiedImageError:
@@ -58,56 +58,27 @@ def open_photo(path: str | os.PathLike[str] | None = None) -> "Image":
         ) from error
 
 
-def _orientation(photo: "Image") -> Any:
-    from PIL.ExifTags import Base
-
-    try:
-        return photo.getexif().get(Base.Orientation)
-    except Exception:  # damaged EXIF, which viewers too ignore
-        return None
+def _upright(photo: Image.Image, stored: Image.Image) -> Image.Image:
+    with contextlib.suppress(Exception):  # no orientation, or damaged EXIF, which viewers ignore
+        turn = dict(enumerate(_TURNS.split(), 2))[stored.getexif()[Base.Orientation]]
+        return photo.transpose(Image.Transpose[turn])
+    return photo
 
 
-def _upright(photo: "Image", orientation: Any) -> "Image":
-    """Pillow's exif_transpose also writes the other tags again, and fails on a damaged one."""
-    from PIL.Image import Transpose
-
-    turn = {
-        2: Transpose.FLIP_LEFT_RIGHT,
-        3: Transpose.ROTATE_180,
-        4: Transpose.FLIP_TOP_BOTTOM,
-        5: Transpose.TRANSPOSE,
-        6: Transpose.ROTATE_270,
-        7: Transpose.TRANSVERSE,
-        8: Transpose.ROTATE_90,
-    }.get(orientation)
-    return photo if turn is None else photo.transpose(turn)
-
-
-def _as_srgb(photo: "Image", file: Path) -> "Image":
-    from PIL import Image, ImageCms
-
+def _as_srgb(photo: Image.Image, file: Path) -> Image.Image:
     profile = photo.info.get("icc_profile")
     if photo.mode.startswith(("I", "F")):  # convert() would clip these levels, not scale them
         photo = _as_8_bit_grey(photo, file)
     opacity = photo.convert("RGBA").getchannel("A")
     colours = photo if photo.mode in ("L", "CMYK") else photo.convert("RGBA").convert("RGB")
     if profile:
-        try:
-            srgb = ImageCms.createProfile("sRGB")
-            managed = ImageCms.profileToProfile(
-                colours, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            colours = managed or colours
-        except ImageCms.PyCMSError:
-            pass  # viewers too ignore a profile that does not fit its image
+        with contextlib.suppress(ImageCms.PyCMSError):  # viewers too ignore one that does not fit
+            profiles = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            colours = ImageCms.profileToProfile(colours, *profiles, outputMode="RGB") or colours
     return Image.composite(colours.convert("RGB"), Image.new("RGB", photo.size, "white"), opacity)
 
 
-def _as_8_bit_grey(photo: "Image", file: Path) -> "Image":
-    import numpy
-    from PIL import Image
-    from PIL.ExifTags import Base
-
+def _as_8_bit_grey(photo: Image.Image, file: Path) -> Image.Image:
     tiff = getattr(photo, "tag_v2", {})
     is_unsigned = photo.format in ("PNG", "PPM", "TIFF") or photo.mode.startswith("I;16")
     bits, kind = tiff.get(Base.BitsPerSample, [16])[0], tiff.get(Base.SampleFormat, [1])[0]

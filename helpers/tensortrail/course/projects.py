@@ -8,9 +8,8 @@ from pathlib import Path
 from ..draw import markdown
 from ..errors import SetupError, UsageError
 from ..system import folders, handout
+from .magic_line import language_of_file
 
-_LANGUAGES = {".cpp": "cpp", ".h": "cpp", ".py": "python", ".txt": "cmake"}
-_LANGUAGES |= {".pbs": "bash", ".slurm": "bash", ".c": "c", ".f90": "fortran", ".sycl": "cpp"}
 _MARKER = re.compile(r"^[ \t]*(?://|#) \[/?[\w-]+\][ \t]*\n?", re.MULTILINE)
 
 
@@ -51,6 +50,4 @@ def excerpt(path: str | os.PathLike[str], part: str | None = None) -> None:
             raise UsageError(f"{file} has no comments [{part}] and [/{part}].")
         text = between[1]
     code = textwrap.dedent(_MARKER.sub("", text)).strip("\n")
-    markdown.show(
-        f"`{file.name}`\n\n{markdown.fenced(code, _LANGUAGES.get(file.suffix.lower(), ''))}"
-    )
+    markdown.show(f"`{file.name}`\n\n{markdown.fenced(code, language_of_file(file.name))}")

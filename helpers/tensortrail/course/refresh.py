@@ -15,9 +15,8 @@ from ..cpp.building import progress_line
 from ..errors import TensorTrailError, UsageError
 from ..system import folders, handout
 from ..system.sockets import PrivateKernel
-from ..workspace import cells
-from . import tracks
-from .lessons import METADATA, Lesson, cell_metadata
+from . import cells, tracks
+from .lessons import METADATA, Lesson
 
 UNCOMPARED = "nbval-ignore-output"
 
@@ -53,7 +52,7 @@ def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
     ids = [hashlib.sha256(cell.source.encode()).hexdigest()[:8] for cell in notebook.cells]
     for cell, id in zip(notebook.cells, cells.distinct(ids), strict=True):
         tags = cell.metadata.get("tags", [])
-        cell.id, cell.metadata = id, cell_metadata(tags)
+        cell.id, cell.metadata = id, cells.metadata_for(tags)
         if cell.cell_type == "code":
             result = next(results)
             cell.execution_count = result.execution_count
@@ -79,11 +78,8 @@ def code_digest(notebook: Any) -> str:
 
 def as_stored(outputs: list[Any]) -> list[Any]:
     """A cell's outputs, without what depends on timing or on the cache."""
-    stored: list[Any] = []
-    for is_stream, group in itertools.groupby(outputs, lambda x: x.output_type == "stream"):
-        run = list(group)
-        stored += _whole_streams(run) if is_stream else run
-    return stored
+    runs = itertools.groupby(outputs, lambda output: output.output_type == "stream")
+    return [x for is_stream, run in runs for x in (_whole_streams([*run]) if is_stream else run)]
 
 
 def _whole_streams(pieces: list[Any]) -> Iterator[Any]:

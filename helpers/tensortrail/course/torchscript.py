@@ -2,6 +2,8 @@
 
 import importlib
 
+from ..system.lazy import torch
+
 _HOMES = {
     "_trace": ["trace"],
     "_script": ["script"],
@@ -12,8 +14,6 @@ _HOMES = {
 
 def restore_torchscript() -> None:
     """Put back `torch.jit.trace` and its kin where they are missing, and say so."""
-    import torch
-
     if hasattr(torch.jit, "trace"):
         return
     for home, names in _HOMES.items():

@@ -1,8 +1,8 @@
 """Tracks: lessons under notebooks/tracks/NAME/, which have an environment of their own."""
 
+import importlib
 import json
 import os
-import runpy
 import sys
 from pathlib import Path
 
@@ -30,8 +30,7 @@ def lacking(track: str) -> list[str]:
     """What the track needs and this Python lacks. Nothing of the track's is imported."""
     if track not in names():
         raise UsageError(f"There is no track {track!r}. The tracks are {', '.join(names())}.")
-    needs = runpy.run_path(str(folders.notebooks() / "tracks" / track / "needs.py"))
-    return list(needs["lacking"]())
+    return list(importlib.import_module(f"..content.tracks.{track}.needs", __package__).lacking())
 
 
 def require_track(name: str) -> None:
@@ -51,7 +50,7 @@ def add_kernel(track: str, prefix: Path) -> None:
     spec = kernelspec(track)
     folder = prefix / "share" / "jupyter" / "kernels" / spec.pop("name")
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", WITH_MAGICS]
-    places = [str(Path(sys.executable).parent), os.environ.get(_MORE_PROGRAMS)]
+    places = [str(folders.PROGRAMS), os.environ.get(_MORE_PROGRAMS)]
     programs = os.pathsep.join(filter(None, places)).replace("$", "$$")
     variables = {lessons.TRACK_VARIABLE: track, "PATH": f"{programs}{os.pathsep}${{PATH}}"}
     text = json.dumps({**spec, "argv": command, "env": variables}, indent=1, ensure_ascii=False)

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable
 
 from ..cpp.building import build
-from . import answers, weights
+from ..system.lazy import nbformat
+from . import answers, cells, weights
 from .lessons import Lesson
 
 
@@ -23,11 +24,9 @@ def fetch_weights(lessons: Iterable[Lesson]) -> None:
 
 def run_lesson(lesson: Lesson) -> None:
     """Run it as solved, and then its answer cells as handed out. That fills the cache for both."""
-    import nbformat  # it takes seconds to import, and the functions above do without
-
-    from . import refresh
+    from . import refresh  # nbclient takes seconds to import
 
     notebook = lesson.read()
-    for cells, _ in answers.cells_by_id(notebook).values():
-        notebook.cells += [nbformat.v4.new_code_cell(answers.blanked(x.source)) for x in cells]
+    for answer, _ in cells.by_exercise(notebook).values():
+        notebook.cells += [nbformat.v4.new_code_cell(answers.blanked(x.source)) for x in answer]
     refresh.execute(notebook)

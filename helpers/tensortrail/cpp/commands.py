@@ -72,21 +72,13 @@ def run(
     fault = build_error = ""
     if ending.status or ending.passed:
         build_error = _build_error(said)
-        lines = [build_error] if build_error else [f"{name} {_fate(ending, timeout)}.", place]
+        lines = [build_error] if build_error else [f"{name} {ending}.", place]
         lines += [] if build_error else [_last_words(complained or said)]
         fault = "\n".join(filter(None, lines)).replace(f"{Path.cwd()}{os.sep}", "")
     if fault and check:
         kind = CompileError if build_error else RunError
         raise kind(fault, said, f"Full log: {cache.keep_log(said)}")
     return Ran(ending.status, printed, complained, fault)
-
-
-def _fate(ending: child.Ending, timeout: float) -> str:
-    if ending.passed == "seconds":
-        return f"was still running after {timeout:g} s, and was stopped"
-    if ending.passed:
-        return "would not stop printing, and was stopped"
-    return faults.fate(ending.status)
 
 
 def _build_error(said: str) -> str:

@@ -30,15 +30,12 @@ class _Version:
     lasting: bool  # it has registered something that cannot be withdrawn
     module: ModuleType | None = None
 
-    def release_classes(self) -> None:
-        self.library.tensortrail_release_classes()
-
     def open_operators(self) -> str | None:
         """Run the TORCH_LIBRARY blocks, and return their error, if any."""
-        hooks = self._operator_hooks()
-        error = ctypes.PYFUNCTYPE(ctypes.c_char_p)(hooks[0])() if hooks else None
-        if hooks:
-            operator_handles.follow_definitions()
+        if not (hooks := self._operator_hooks()):
+            return None
+        error = ctypes.PYFUNCTYPE(ctypes.c_char_p)(hooks[0])()
+        operator_handles.follow_definitions()
         return error.decode(errors="replace") if error else None
 
     def rehearse_operators(self) -> str:
@@ -91,10 +88,9 @@ _last_loaded: dict[str, _Version] = {}
 
 def withdraw(stand_in: Unbuilt) -> Unbuilt:
     _newest[name := stand_in.__name__] = stand_in
-    if (version := _last_loaded.pop(name, None)) is None:
-        return stand_in
-    version.close_operators()
-    if version.lasting:
+    if version := _last_loaded.pop(name, None):
+        version.close_operators()
+    if version and version.lasting:
         notice = f"Until the kernel restarts, {name}'s classes and stable operators keep old code."
         print(notice, file=sys.stderr)
     return stand_in
@@ -126,7 +122,7 @@ def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
     others = [other for other in _versions.values() if other is not version]
     for other in others:
         if other.name == name:
-            other.release_classes()
+            other.library.tensortrail_release_classes()
             other.close_operators()
     if version.module is None:
         version.module = _import(version, path, others)
@@ -169,7 +165,7 @@ def _rehearse(step: Callable[[], object]) -> str:
     if returned or ending.passed:  # a copy has none of our threads, and may wait for one
         return error
     thrown = faults.without_frames(before.partition("what():")[2])
-    return f"Loading it would have killed the kernel: it {faults.fate(ending.status)}.\n{thrown}"
+    return f"Loading it would have killed the kernel: it {ending}.\n{thrown}"
 
 
 def _import(version: _Version, path: Path, others: list[_Version]) -> ModuleType:
@@ -194,7 +190,7 @@ def _import(version: _Version, path: Path, others: list[_Version]) -> ModuleType
         if "already registered" not in str(error):
             raise
     for other in others:  # a cell with another name has bound the same class
-        other.release_classes()
+        other.library.tensortrail_release_classes()
     return attempt()
 
 

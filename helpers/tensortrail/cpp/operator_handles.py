@@ -4,16 +4,15 @@ A handle remembers its operator's schema, defaults included, and a gradient or a
 registered from Python keeps one. So the old handles must change, not only `torch.ops`.
 """
 
-import sys
 from typing import Any, NoReturn
 
 from ..errors import RunError
+from ..system.lazy import torch
 
 _dropped: list[Any] = []
 
 
 def drop_undefined() -> None:
-    torch = sys.modules["torch"]
     defined = {schema.name for schema in torch._C._jit_get_all_schemas()}
     for space in list(torch.ops):
         namespace = getattr(torch.ops, space)
@@ -27,7 +26,7 @@ def drop_undefined() -> None:
 def follow_definitions() -> None:
     """Make each dropped handle a twin of today's, or one that raises."""
     for old in _dropped:
-        today = sys.modules["torch"].ops
+        today = torch.ops
         for part in str(old).split("."):  # such as mine.softcap.default
             today = getattr(today, part, None)
         vars(old).update(vars(today) if today else {"_op": _gone})

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import psutil
 
-from ..errors import CompileError, RunError, SetupError, UsageError
+from ..errors import RunError, SetupError, UsageError
 from ..system import child, clipping, folders
 from . import transfer
 from .building import build, libtorch, precompiled, toolchain
@@ -20,6 +20,7 @@ from .text import preamble, source, statements
 DEFAULT_TIMEOUT = 120.0
 
 _LEAST_MEMORY = 1e9  # enough for any lesson, on a crowded machine
+_OPTION_FOR_LIMIT = {"seconds": "--timeout sets the limit.", "memory": "--memory sets the limit."}
 _BROKEN_HEAP = re.compile(r"free\(\)|malloc\(\)|double free|corrupted|stack smashing")
 _UNCAUGHT = re.compile(r"terminate called after throwing|libc\+\+abi: terminating")
 
@@ -41,43 +42,28 @@ class Program:
         """The complete source file."""
         crossing = bool(self.inputs or self.outputs)
         if source.has_main(self.cell):
-            if crossing:
-                raise UsageError(
-                    "--in, --out and --show need bare statements: remove main() from the cell."
-                )
-            return source.whole(self.cell)
+            if not crossing:
+                return source.whole(self.cell)
+            raise UsageError("--in, --out and --show need bare statements: remove main().")
         tools, _ = toolchain.for_flags(self.flags)
         # Beside a second large library, even compiled, torch is too slow to include unasked.
         wanted = crossing or source.names_torch(self.cell) or not tools.own_headers
-        with_torch = wanted and toolchain.has_torch()
-        headers = [*tools.own_headers, *[precompiled.TORCH] * with_torch, "iostream"]
+        large = [precompiled.TORCH] if wanted and toolchain.has_torch() else []
+        headers = [*tools.own_headers, *large, "iostream"]
         # Ahead of our own header, which would end the run of includes that a unit can replace.
         for name, before in preamble.read(self.cell).headers.items():
-            headers += [name] * (
-                name in (precompiled.SCRIPT, precompiled.VECTORS) and not before.macros
-            )
-        return statements.wrap_in_main(
-            self.cell,
-            headers + [transfer.HEADER] * crossing,
-            transfer.reading_lines(self.inputs),
-            transfer.writing_lines(self.outputs),
-        )
+            if name in (precompiled.SCRIPT, precompiled.VECTORS) and not before.macros:
+                headers.append(name)
+        if crossing:
+            headers.append(transfer.HEADER)
+        first, last = transfer.reading_lines(self.inputs), transfer.writing_lines(self.outputs)
+        return statements.wrap_in_main(self.cell, headers, first, last)
 
     def all_flags(self) -> list[str]:
-        return [*sanitizer.FLAGS * self.sanitize, *self.flags]
+        return [*sanitizer.FLAGS, *self.flags] if self.sanitize else [*self.flags]
 
-    def compile(self) -> build.Built | None:
-        """Build and show any warnings. Without an optional tool, say so and return None."""
-        try:
-            built = build.program(self.text(), self.cell, self.all_flags(), self.backend)
-        except CompileError as error:
-            if not (self.sanitize and sanitizer.is_missing(error.evidence)):
-                raise
-            print(sanitizer.MISSING, file=sys.stderr)
-            return None
-        if built.warnings:
-            print(built.warnings, end="", file=sys.stderr, flush=True)
-        return built
+    def compile(self) -> build.Built:
+        return build.program(self.text(), self.cell, self.all_flags(), self.backend).build()
 
     def run(self, built: build.Built, variables: Mapping[str, str] | None = None) -> dict[str, Any]:
         """Run the program, and return its --out values."""
@@ -105,7 +91,7 @@ class Program:
                 summary = sanitizer.summarise(report, built.path, self.cell)
                 raise RunError(summary, console.text() + report)
             if ending.status or ending.passed:
-                fault = _fault(ending, limits, console.last_words)
+                fault = _fault(ending, console.last_words)
                 place = faults.place(folder / "trace", built.path, self.cell)
                 remedy = self._remedy(ending, fault, console)
                 raise RunError("\n".join(filter(None, [fault, place, remedy])), console.text())
@@ -114,10 +100,9 @@ class Program:
     def _remedy(self, ending: child.Ending, fault: str, console: "_Console") -> str:
         said = console.text()[-2000:]
         if ending.passed:
-            return ""
-        if (ending.status < 0 or ending.status in (1, 127)) and (
-            other := libtorch.shadowing_folder()
-        ):
+            return _OPTION_FOR_LIMIT.get(ending.passed, "")
+        may_be_unloadable = ending.status < 0 or ending.status in (1, 127)
+        if may_be_unloadable and (other := libtorch.shadowing_folder()):
             return (
                 f"Remedy: LD_LIBRARY_PATH has {other}, whose LibTorch is not the one that this "
                 "cell was built for. Take that folder out, and start Jupyter again."
@@ -150,21 +135,12 @@ class Executable:
 def executable(text: str, flags: Sequence[str] = ()) -> Executable:
     """Build a whole program or bare statements, as a cell would be, but show no warnings."""
     program = Program(text, flags=flags)
-    return Executable(program, build.program(program.text(), text, flags))
+    return Executable(program, program.compile())
 
 
-def _fault(ending: child.Ending, limits: child.Limits, last_words: str) -> str:
-    if ending.passed:
-        return {
-            "output": "The program would not stop printing, and was stopped.",
-            "seconds": f"The program timed out after {limits.seconds:g} s. "
-            "--timeout sets the limit.",
-            "memory": f"The program took more than {limits.memory / 1e9:.1f} GB of memory, and was "
-            "stopped. --memory sets the limit.",
-        }[ending.passed]
-    if last_words and ending.status < 0:
-        return faults.uncaught_exception(last_words)
-    return f"The program {faults.fate(ending.status)}."
+def _fault(ending: child.Ending, last_words: str) -> str:
+    has_thrown = last_words and ending.status < 0 and not ending.passed
+    return faults.uncaught_exception(last_words) if has_thrown else f"The program {ending}."
 
 
 class _Console:

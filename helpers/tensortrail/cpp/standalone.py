@@ -1,6 +1,5 @@
 """--save: write a cell as a CMake project that builds without this package."""
 
-import contextlib
 import os
 import re
 import shlex
@@ -11,58 +10,34 @@ from typing import Any
 
 from ..errors import UsageError
 from ..system import folders, handout
+from ..system.lazy import cpp_extension, torch
 from . import transfer
 from .building import build, toolchain
 from .program import Program
 from .text import source
 
 _MANIFEST = ".saved-cell.json"
-
-_CMAKE_HEAD = """\
-cmake_minimum_required(VERSION 3.18)
-project(cell CXX)
-
-set(CMAKE_CXX_STANDARD {standard})
-add_executable(app main.cpp defaults.cpp)
-target_include_directories(app PRIVATE .)
-find_package(Threads REQUIRED)
-target_link_libraries(app PRIVATE Threads::Threads)
-"""
-_CMAKE_TORCH = """
-find_package(Torch REQUIRED)
-string(APPEND CMAKE_CXX_FLAGS " ${TORCH_CXX_FLAGS}")
-# A GPU backend is never called by name, so --as-needed would drop it.
-target_link_libraries(app PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> ${TORCH_LIBRARIES})
-"""
-_CMAKE_CPU_TORCH = """
-# Torch's own CMake file would need {toolkit}. Remove these lines to use that file.
-set(Torch_DIR "${{CMAKE_SOURCE_DIR}}/cpu_torch")
-option(WITH_GPU "Link torch's GPU libraries too" {with_gpu})"""
-_CMAKE_ICPX = 'set(CMAKE_CXX_COMPILER icpx CACHE STRING "A SYCL compiler")\n'
-_CMAKE_SYCL = """
-target_compile_options(app PRIVATE -fp-model=precise)
-get_filename_component(compilers "${CMAKE_CXX_COMPILER}" DIRECTORY)
-set(runtime "${compilers}/../lib")
-target_link_options(app PRIVATE "LINKER:-rpath,${runtime},-rpath-link,${runtime}")
-"""
+_TEMPLATES = toolchain.SUPPORT / "saved"
+_PART = re.compile(r"^# \[(\w+)\]\n(.*?)(?=^# \[|\Z)", re.MULTILINE | re.DOTALL)
+_CMAKE: dict[str, str] = dict(_PART.findall((_TEMPLATES / "parts.cmake").read_text()))
 # These can reach beyond a tensor's own elements. A pointer can too, if there are gaps between them.
 _READS_STORAGE = re.compile(r"as_strided|\bstorage\b|\b(set|resize|resize_as)_\b|unsafeGet")
 
 
-@contextlib.contextmanager
-def saving(program: Program, built: build.Built, folder: Path) -> Iterator[dict[str, str]]:
-    """Save the project, and again with its data once it has run with the variables given here."""
+def run(program: Program, built: build.Built, folder: Path) -> dict[str, Any]:
+    """Save the project, run the program, and save it again with the files that it has read."""
     copied = _save(program, built, folder, built.local_files())
     try:
         with folders.scratch() as scratch:
             (opened := scratch / "opened").touch()
             began = opened.stat().st_mtime_ns
-            yield {"TENSORTRAIL_OPENED": str(opened), **build.preloading("opened")}
+            variables = {"TENSORTRAIL_OPENED": str(opened), **build.preloading("opened")}
+            values = program.run(built, variables)
             lines = opened.read_bytes().splitlines()
         paths = {Path(os.path.normpath(os.fsdecode(line))) for line in lines}
-        local = [x for x in paths if not x.is_absolute() and ".." not in x.parts and x.is_file()]
-        data = sorted(x for x in local if x.stat().st_mtime_ns < began)
+        data = sorted(x for x in paths if folders.is_local_file(x) and x.stat().st_mtime_ns < began)
         copied = _save(program, built, folder, [*built.local_files(), *data])
+        return values
     finally:
         if copied:
             print(f"{folder} has a copy of:", *copied, sep="\n  ", file=sys.stderr)
@@ -96,11 +71,10 @@ def _needs_storage(program: Program, built: build.Built) -> Callable[[Any], bool
 
 
 def _own_files(program: Program) -> Iterator[tuple[str, bytes]]:
-    text, templates = program.text(), toolchain.SUPPORT / "saved"
-    command = os.fsencode(shlex.join(["build/app", *program.args]))
+    text, command = program.text(), os.fsencode(shlex.join(["build/app", *program.args]))
     yield "main.cpp", source.without_line_marks(text).encode()
-    yield "defaults.cpp", (templates / "defaults.cpp").read_bytes()
-    yield "README.md", (templates / "README.md").read_bytes().replace(b"COMMAND", command)
+    yield "defaults.cpp", (_TEMPLATES / "defaults.cpp").read_bytes()
+    yield "README.md", (_TEMPLATES / "README.md").read_bytes().replace(b"COMMAND", command)
     yield "CMakeLists.txt", _cmake(program, text).encode()
     if _stand_in():
         name = "TorchConfig.cmake"
@@ -112,27 +86,23 @@ def _own_files(program: Program) -> Iterator[tuple[str, bytes]]:
 
 def _stand_in() -> str:
     """The lines that let a GPU build of torch be found without its vendor's toolkit."""
-    torch = sys.modules.get("torch")
-    if torch and torch.version.xpu:
-        return _CMAKE_CPU_TORCH.format(toolkit="oneAPI", with_gpu="ON")
-    if not (torch and torch.version.cuda):
+    if not (toolchain.has_torch() and (torch.version.xpu or torch.version.cuda)):
         return ""
-    from torch.utils.cpp_extension import CUDA_HOME
-
-    has_gpu = torch.cuda.is_available()
-    if has_gpu and CUDA_HOME:  # the cell may include CUDA's own headers
+    has_gpu = torch.version.xpu or torch.cuda.is_available()
+    if torch.version.cuda and has_gpu and cpp_extension.CUDA_HOME:  # a cell may need its headers
         return ""
-    return _CMAKE_CPU_TORCH.format(toolkit="the CUDA toolkit", with_gpu="ON" if has_gpu else "OFF")
+    toolkit = "oneAPI" if torch.version.xpu else "the CUDA toolkit"
+    lines = _CMAKE["cpu_torch"].replace("@TOOLKIT@", toolkit)
+    return lines.replace("@WITH_GPU@", "ON" if has_gpu else "OFF")
 
 
 def _cmake(program: Program, text: str) -> str:
     tools, flags = toolchain.for_flags(program.all_flags())
-    lines = [_CMAKE_HEAD.format(standard=tools.torch.standard)]
-    if tools.sycl:
-        lines = [lines[0].replace("project(", f"{_CMAKE_ICPX}project("), _CMAKE_SYCL]
+    parts = ["start", "icpx", "app", "sycl"] if tools.sycl else ["start", "app"]
+    lines = [_CMAKE[part].replace("@STANDARD@", str(tools.torch.standard)) for part in parts]
     if toolchain.has_torch() and build.may_use_torch(tools, text, flags):
-        lines += [_stand_in(), _CMAKE_TORCH]
-    for flag in [*[toolchain.SYCL_FLAG] * tools.sycl, *flags]:
+        lines += [_stand_in(), _CMAKE["torch"]]
+    for flag in [toolchain.SYCL_FLAG, *flags] if tools.sycl else flags:
         if flag.startswith("-std="):
             lines.append("set_property(TARGET app PROPERTY CXX_STANDARD)\n")
         if flag.startswith(("-I", "-L")):

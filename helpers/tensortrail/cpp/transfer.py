@@ -16,24 +16,28 @@ Going in, a tensor has one more word before its dtype. It says what `in.bin` has
 import ctypes
 import numbers
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
-from ..errors import RunError, UsageError, a_or_an
+from ..errors import RunError, UsageError
 from ..system import folders
-from ..system.lazy_types import is_a
+from ..system.lazy import is_a, torch
 from .building import libtorch
-
-if TYPE_CHECKING:
-    import torch
 
 HEADER = "tensortrail/transfer.h"
 FOLDER_VARIABLE = "TENSORTRAIL_TRANSFER"
 
 _CPP_TYPES = {"bool": "bool", "int": "int64_t", "float": "double", "str": "std::string"}
 _CPP_TYPES |= {"dtype": "torch::Dtype", "device": "torch::Device", "tensor": "torch::Tensor"}
+_READ_WORD: dict[str, Callable[[str], object]] = {
+    "bool": lambda word: word == "1",
+    "int": int,
+    "float": float.fromhex,
+    "str": lambda word: os.fsdecode(bytes.fromhex(word[1:])),
+    "dtype": lambda word: getattr(torch, word),
+    "device": lambda word: torch.device(word),
+}
 
 
 def reading_lines(values: Mapping[str, object]) -> list[str]:
@@ -109,7 +113,7 @@ def _cpp_type(name: str, value: Any) -> str:
         return ("std::vector<{}>" if kind == "list" else "std::map<std::string, {}>").format(*types)
     if not kind:
         raise UsageError(
-            f"--in {name}: it is {a_or_an(type(value).__name__)}. What can cross: tensors, NumPy "
+            f"--in {name}: its type is {type(value).__name__}. What can cross: tensors, NumPy "
             "arrays, numbers, strings, paths, dtypes, devices, and lists of those, or dicts with "
             "strings for keys."
         )
@@ -117,13 +121,10 @@ def _cpp_type(name: str, value: Any) -> str:
         raise UsageError(f"--in {name}: that integer does not fit in an int64_t.")
     if is_a(value, "numpy", "ndarray"):
         if not libtorch.has_torch():
-            raise UsageError(
-                f"--in {name}: an array becomes a tensor, and this kernel has no torch."
-            )
+            raise UsageError(f"--in {name}: an array becomes a tensor, and here there is no torch.")
         if value.dtype.kind not in "biufc" or value.dtype.char in "gG" or hasattr(value, "mask"):
-            raise UsageError(
-                f"--in {name}: no tensor is like this {type(value).__name__} of {value.dtype}."
-            )
+            described = f"{type(value).__name__} of {value.dtype}"
+            raise UsageError(f"--in {name}: no tensor is like this {described}.")
     elif kind == "tensor":
         if value.is_nested or value.is_quantized:
             raise _refusal("--in", name, "nested" if value.is_nested else "quantized")
@@ -154,8 +155,6 @@ class _Writer:
             yield f"{kind} {str(value).removeprefix('torch.')}"
 
     def _tensor(self, tensor: Any) -> str:
-        import torch
-
         if not isinstance(tensor, torch.Tensor):  # a copy, as torch has no backward strides
             tensor = torch.from_numpy(tensor.astype(tensor.dtype.newbyteorder("=")))
         storage = tensor.untyped_storage()
@@ -166,15 +165,11 @@ class _Writer:
         layout = [tensor.storage_offset(), tensor.dim(), *tensor.shape, *tensor.stride()]
         return " ".join(map(str, [*start, dtype, *bits, *layout]))
 
-    def _write(self, tensor: "torch.Tensor", index: int) -> str:
-        import torch
-
+    def _write(self, tensor: Any, index: int) -> str:
         if tensor.is_meta or index in self._written:
             return "nothing"
         storage, strides = tensor.untyped_storage(), tensor.stride()
-        sizes = [
-            n if stride else min(n, 1) for n, stride in zip(tensor.shape, strides, strict=True)
-        ]
+        sizes = [n if step else min(n, 1) for n, step in zip(tensor.shape, strides, strict=True)]
         own = torch.empty(0, dtype=tensor.dtype, device=tensor.device)  # with no conj or neg bit
         own.set_(storage, tensor.storage_offset(), sizes, strides)
         if own.nbytes < storage.nbytes() and not self._needs_storage(tensor):
@@ -189,26 +184,16 @@ class _Writer:
 class _Reader:
     def __init__(self, lines: Iterator[list[str]], data: BinaryIO) -> None:
         self._lines, self._data = lines, data
-        self._storages: dict[str, torch.UntypedStorage] = {}
+        self._storages: dict[str, Any] = {}
 
     def value(self, name: str) -> Any:
         match next(self._lines):
-            case ["bool", word]:
-                return word == "1"
-            case ["int", word]:
-                return int(word)
-            case ["float", word]:
-                return float.fromhex(word)
-            case ["str", word]:
-                return os.fsdecode(bytes.fromhex(word[1:]))
+            case [kind, word] if kind in _READ_WORD:
+                return _READ_WORD[kind](word)
             case ["list", count]:
                 return [self.value(name) for _ in range(int(count))]
             case ["dict", count]:
                 return {self.value(name): self.value(name) for _ in range(int(count))}
-            case ["dtype", word]:
-                return getattr(sys.modules["torch"], word)
-            case ["device", word]:
-                return sys.modules["torch"].device(word)
             case ["tensor", *words]:
                 return self._tensor(*words)
             case ["dangling"]:
@@ -220,8 +205,6 @@ class _Reader:
                 raise _refusal("--out", name, words[1])
 
     def _tensor(self, index: str, nbytes: str, device: str, dtype: str, *numbers: str) -> Any:
-        import torch
-
         requires_grad, conj, neg, offset, dim, *layout = map(int, numbers)
         if index not in self._storages:
             place = "meta" if device == "meta" else "cpu"
@@ -236,7 +219,7 @@ class _Reader:
         return tensor.requires_grad_(bool(requires_grad))
 
 
-def _buffer(raw: "torch.Tensor") -> "ctypes.Array[ctypes.c_char]":
+def _buffer(raw: Any) -> "ctypes.Array[ctypes.c_char]":
     # Not raw.numpy(), which forbids resizing the storage ever after.
     return (ctypes.c_char * int(raw.nbytes)).from_address(raw.data_ptr())
 

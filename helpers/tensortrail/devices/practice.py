@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..cpp.building import build, libtorch
 from ..errors import SetupError, interruptible
+from ..system.lazy import torch
 from . import sim_module
 
 NAME = "sim"
@@ -28,8 +29,6 @@ def link_flags() -> list[str]:
 
 def register() -> None:
     """This lasts as long as the process: a backend cannot be withdrawn."""
-    import torch
-
     sim_module.check_settings()
     if is_registered():
         torch.sim.configure()  # %env may have changed a setting
@@ -37,10 +36,8 @@ def register() -> None:
     if (taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
         raise SetupError(f"torch has room for one outside backend, and {taken} has taken it.")
     if hidden := [kind for kind in ("xpu", "cuda") if getattr(torch, kind).is_available()]:
-        print(
-            f"torch.accelerator now means sim, not your {hidden[0]} device, until you restart.",
-            file=sys.stderr,
-        )
+        notice = f"torch.accelerator now means sim, not your {hidden[0]} device, until you restart."
+        print(notice, file=sys.stderr)
     module = sim_module.Functions(ctypes.CDLL(str(library()))).as_module(f"torch.{NAME}")
     # [python]
     torch.utils.rename_privateuse1_backend(NAME)
@@ -50,12 +47,6 @@ def register() -> None:
     # Autograd counts the devices, to start a thread for each, only in its first backward pass.
     torch.autograd.set_multithreading_enabled(False)
     torch.empty(0, device=NAME)  # until Python has made a tensor there, synchronize() does nothing
-    _print_without_float64()
-
-
-def _print_without_float64() -> None:
-    """To print a tensor, torch converts it to float64 on its device, unless it knows better."""
-    import torch
-
+    # To print a tensor, torch converts it to float64 on its device, which may have none.
     to_wide = torch._tensor_str.tensor_totype
     torch._tensor_str.tensor_totype = lambda t: to_wide(t.cpu() if t.device.type == NAME else t)

@@ -7,10 +7,12 @@ import re
 import types
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..draw.timeline import Span, Timeline
 from ..errors import UsageError
+from ..system.lazy import torch
 
 _DESCRIPTION = "the practice device, which computes on the CPU"
 # Each setting's variable, its least and greatest value, and what it should be.
@@ -30,20 +32,16 @@ class Properties:
 
 def check_settings(variables: Mapping[str, str] = os.environ) -> None:
     for variable, least, most, wanted in _SETTINGS.values():
-        text = variables.get(variable, "").strip()
-        if variables.get(variable) and not (
-            re.fullmatch(r"[0-9]{1,19}", text) and least <= int(text) <= most
-        ):
-            raise UsageError(f"{variable} is {variables[variable]!r}. It should be {wanted}.")
+        text = variables.get(variable)
+        if text and not (re.fullmatch(r"\s*[0-9]{1,19}\s*", text) and least <= int(text) <= most):
+            raise UsageError(f"{variable} is {text!r}. It should be {wanted}.")
 
 
 class Functions:
     """Each public member becomes one of the module's."""
 
     def __init__(self, backend: ctypes.CDLL) -> None:
-        import torch
-
-        self._backend, self._torch = backend, torch
+        self._backend = backend
         backend.sim_memory.restype = backend.sim_setting.restype = ctypes.c_int64
         backend.sim_end_timeline.restype = ctypes.c_char_p
         # sim is torch's accelerator, so torch's own general classes and functions serve.
@@ -56,6 +54,10 @@ class Functions:
         self.is_available = self.is_initialized = lambda: True
         self.is_bf16_supported = lambda including_emulation=True: False
         self.get_amp_supported_dtype = list
+        self.memory_allocated = partial(self._memory, False, False)
+        self.max_memory_allocated = partial(self._memory, False, True)
+        self.memory_reserved = partial(self._memory, True, False)
+        self.max_memory_reserved = partial(self._memory, True, True)
         # It shares the CPU's generator.
         self.manual_seed = self.manual_seed_all = torch.default_generator.manual_seed
         self.get_rng_state = lambda device=None: torch.get_rng_state()
@@ -100,22 +102,10 @@ class Functions:
 
     def device(self, device: Any) -> Any:
         stays = device is None or (isinstance(device, int) and device < 0)
-        return self._torch.accelerator.device_index(None if stays else self._index(device))
+        return torch.accelerator.device_index(None if stays else self._index(device))
 
     def stream(self, stream: Any) -> Any:
         return contextlib.nullcontext() if stream is None else stream
-
-    def memory_allocated(self, device: Any = None) -> int:
-        return self._memory(device)
-
-    def max_memory_allocated(self, device: Any = None) -> int:
-        return self._memory(device, peak=True)
-
-    def memory_reserved(self, device: Any = None) -> int:
-        return self._memory(device, reserved=True)
-
-    def max_memory_reserved(self, device: Any = None) -> int:
-        return self._memory(device, reserved=True, peak=True)
 
     def mem_get_info(self, device: Any = None) -> tuple[int, int]:
         total = self.get_device_properties(device).total_memory
@@ -141,11 +131,11 @@ class Functions:
                 lane, name, start, end = line.split("\t")
                 recorded.append(Span(lane, name, float(start), float(end)))
 
-    def _memory(self, device: Any, reserved: bool = False, peak: bool = False) -> int:
+    def _memory(self, reserved: bool, peak: bool, device: Any = None) -> int:
         return int(self._backend.sim_memory(self._index(device), reserved, peak))
 
     def _index(self, device: Any) -> int:
-        named = self._torch.device("sim" if device is None else device)
+        named = torch.device("sim" if device is None else device)
         if named.type != "sim" or (named.index or 0) >= self.device_count():
             raise ValueError(f"{named} is not one of sim's {self.device_count()} devices.")
         return int(self.current_device() if named.index is None else named.index)

@@ -84,9 +84,7 @@ def benchmark(
     After `rounds` rounds, it goes on until every speed-up is tight or `seconds` have passed.
     """
     if not isinstance(cases, Mapping) or not cases or rounds < 1:
-        raise UsageError(
-            'benchmark takes names and callables: benchmark({"sum": lambda: x.sum()}).'
-        )
+        raise UsageError('benchmark takes names and callables: benchmark({"a": lambda: x.sum()}).')
     if uncallable := [name for name, case in cases.items() if not callable(case)]:
         raise UsageError(f"{uncallable[0]!r} is a result, not a callable: put `lambda:` before it.")
     calls = {name: _warm_up(case) for name, case in cases.items()}

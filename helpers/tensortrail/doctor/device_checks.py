@@ -11,33 +11,25 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..course.torchscript import restore_torchscript
-from ..cpp.explaining import faults
 from ..cpp.program import Program
 from ..devices import practice
-from ..devices.choose import device
+from ..devices.choose import GPUS, device
 from ..system import child, folders
+from ..system.lazy import torch
 from . import machine
 from .machine import FAULT, NOTE, OK, Finding
 
 # As a share of the largest value. A GPU may multiply in TF32, which keeps three decimal digits.
 _TOLERANCE, _GPU_TOLERANCE = 1e-4, 1e-2
 _SECONDS = 600
-_PROPERTIES = "name platform_name driver_version major minor total_memory has_fp64 has_fp16"
-
-_CELL = "auto y = torch::matmul(x.to(where), x.to(where).t()).relu();"
-_TRACED = """#include <torch/script.h>
-auto y = torch::jit::load(argv[1], where).forward({x.to(where)}).toTensor();"""
-_COMPILED = """#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
-torch::inductor::AOTIModelPackageLoader loader(argv[1], "model", false, 1, where.index());
-auto y = loader.run({x.to(where)})[0];"""
-_XPU_PROPERTIES = """#include <ATen/xpu/XPUContext.h>
-auto* xpu = at::xpu::getDeviceProperties(std::stoi(argv[1]));
-auto y = torch::tensor({xpu->has_fp16, xpu->has_fp64, xpu->has_atomic64}).to(at::kXPU);"""
+_PROPERTIES = ["name", "platform_name", "driver_version", "major", "minor", "total_memory"]
+_PROPERTIES += ["has_fp64", "has_fp16"]
+_CELLS = Path(__file__).with_name("cells")
 
 
 def examine() -> list[Finding]:
@@ -49,9 +41,7 @@ def examine() -> list[Finding]:
         for number, topic in enumerate(_CHECKS, 1):
             print(f"Check {number} of {len(_CHECKS)}: {topic}", file=sys.stderr, flush=True)
             findings.append(_in_a_child(topic))
-    return [
-        Finding(x.topic, x.status, _anonymous(x.detail), _anonymous(x.remedy)) for x in findings
-    ]
+    return [replace(x, detail=_anonymous(x.detail), remedy=_anonymous(x.remedy)) for x in findings]
 
 
 def _in_a_child(topic: str) -> Finding:
@@ -60,11 +50,8 @@ def _in_a_child(topic: str) -> Finding:
     with folders.scratch() as folder:
         command = [sys.executable, "-m", __name__, topic, str(folder)]
         ending = child.run(command, said.append, said.append, limits=child.Limits(_SECONDS))
-        if ending.passed:
-            status, detail = FAULT, f"it was stopped after {_SECONDS} s"
-        elif ending.status or not (folder / "result").exists():
-            how = faults.fate(ending.status)
-            status, detail = FAULT, "\n".join([f"it {how}", *"".join(said).splitlines()[-5:]])
+        if ending.passed or ending.status or not (folder / "result").exists():
+            status, detail = FAULT, "\n".join([f"it {ending}", *"".join(said).splitlines()[-5:]])
         else:
             status, detail = json.loads((folder / "result").read_text())
     return Finding(topic, status, f"{detail} ({time.monotonic() - began:.0f} s)")
@@ -81,30 +68,24 @@ def _anonymous(text: str) -> str:
 
 
 def _hardware(dev: Any, _folder: Path) -> tuple[str, str]:
-    import torch
-
     facts = [f"{platform.system()} {platform.release()}", torch.backends.cpu.get_cpu_capability()]
-    if dev.type in ("xpu", "cuda"):
+    if dev.type in GPUS:
         backend = getattr(torch, dev.type)
         properties = backend.get_device_properties(dev)
         facts += [f"built with {dev.type} {getattr(torch.version, dev.type)}"]
         facts += [f"device {backend.current_device()} of {backend.device_count()} is current"]
-        facts += [
-            f"{x}={getattr(properties, x)}" for x in _PROPERTIES.split() if hasattr(properties, x)
-        ]
+        facts += [f"{x}={getattr(properties, x)}" for x in _PROPERTIES if hasattr(properties, x)]
         facts += [f"native_bfloat16={backend.is_bf16_supported(including_emulation=False)}"]
     if dev.type == "xpu":
         in_python = [properties.has_fp16, properties.has_fp64, properties.has_atomic64]
-        in_cpp = _from_cpp(_XPU_PROPERTIES, dev, torch.zeros(1), backend.current_device()).tolist()
-        if in_cpp != in_python:
+        in_cpp = _from_cpp("xpu_properties", dev, torch.zeros(1), backend.current_device())
+        if (in_cpp := in_cpp.tolist()) != in_python:
             facts += [f"but C++ reads fp16, fp64 and atomic64 as {in_cpp}, not {in_python}"]
             return FAULT, ", ".join(facts)
     return OK, ", ".join(facts)
 
 
 def _copies(dev: Any, _folder: Path) -> tuple[str, str]:
-    import torch
-
     numbers = torch.randint(200, (1000, 1000))
     dtypes = [torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool]
     for x in (numbers.to(dtype) for dtype in dtypes):
@@ -121,37 +102,29 @@ def _copies(dev: Any, _folder: Path) -> tuple[str, str]:
 
 
 def _cell(dev: Any, _folder: Path) -> tuple[str, str]:
-    import torch
-
     x = torch.randn(256, 256)
-    return _compare("a product of matrices", _from_cpp(_CELL, dev, x), (x @ x.t()).relu(), dev)
+    return _compare("a product of matrices", _from_cpp("product", dev, x), (x @ x.t()).relu(), dev)
 
 
 def _traced(dev: Any, folder: Path) -> tuple[str, str]:
-    import torch
-
     model, x, expected = _example(dev)
     restore_torchscript()
     torch.jit.trace(model, x.to(dev)).save(file := str(folder / "traced.pt"))
-    return _compare("a traced model", _from_cpp(_TRACED, dev, x, file), expected, dev)
+    return _compare("a traced model", _from_cpp("traced", dev, x, file), expected, dev)
 
 
 def _compiled(dev: Any, folder: Path) -> tuple[str, str]:
-    import torch
-
     if dev.type == practice.NAME:
         return NOTE, "not run: Inductor does not support the practice device"
     model, x, expected = _example(dev)
     program, file = torch.export.export(model, (x.to(dev),)), str(folder / "compiled.pt2")
     torch._inductor.aoti_compile_and_package(program, package_path=file)
-    return _compare("an AOTInductor package", _from_cpp(_COMPILED, dev, x, file), expected, dev)
+    return _compare("an AOTInductor package", _from_cpp("compiled", dev, x, file), expected, dev)
 
 
 def _example(dev: Any) -> tuple[Any, Any, Any]:
     """A small image model on the device, an input on the CPU, and the CPU's scores."""
-    import torch
-    from torch import nn
-
+    nn = torch.nn
     layers = [nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.ReLU()]
     model = nn.Sequential(*layers, nn.MaxPool2d(2), nn.Flatten(), nn.Linear(32 * 6 * 6, 10))
     x = torch.randn(4, 3, 16, 16)
@@ -159,46 +132,28 @@ def _example(dev: Any) -> tuple[Any, Any, Any]:
     return model.to(dev), x, expected
 
 
-def _from_cpp(cell: str, dev: Any, x: Any, *arguments: object) -> Any:
-    """The cell's `y`. It is given `x` on the CPU, and the device as `where`."""
-    where = 'torch::Device where(std::getenv("TENSORTRAIL_DEVICE"));'
-    fetch = (
-        'TORCH_CHECK(y.device().type() == where.type(), "it ran on ", y.device());\ny = y.cpu();'
-    )
-    program = Program(
-        f"{where}\n{cell}\n{fetch}",
-        inputs={"x": x},
-        outputs=["y"],
-        args=[str(each) for each in arguments],
-        device=str(dev),
-        backend=practice.link_flags(),
-    )
-    built = program.compile()
-    assert built
-    return program.run(built)["y"]
+def _from_cpp(name: str, dev: Any, x: Any, *arguments: object) -> Any:
+    """The `y` of that file of cells/, which is put inside around.cpp."""
+    around, cell = ((_CELLS / f"{each}.cpp").read_text() for each in ("around", name))
+    given = {"x": x}, ["y"], [str(each) for each in arguments]
+    text = around.replace("// CELL\n", cell)
+    program = Program(text, *given, device=str(dev), backend=practice.link_flags())
+    return program.run(program.compile())["y"]
 
 
 def _compare(what: str, actual: Any, expected: Any, dev: Any) -> tuple[str, str]:
     if actual.shape != expected.shape:
         return FAULT, f"{what} gave sizes {list(actual.shape)}, not {list(expected.shape)}"
-    limit = _GPU_TOLERANCE if dev.type in ("xpu", "cuda") else _TOLERANCE
+    limit = _GPU_TOLERANCE if dev.type in GPUS else _TOLERANCE
     error = float((actual - expected).abs().max() / expected.abs().max())
     detail = f"{what}, run from C++, is {error:.0e} from the CPU's result; the limit is {limit:.0e}"
     return OK if error <= limit else FAULT, detail
 
 
-_CHECKS: dict[str, Callable[[Any, Path], tuple[str, str]]] = {
-    "hardware": _hardware,
-    "copies": _copies,
-    "cell": _cell,
-    "traced": _traced,
-    "compiled": _compiled,
-}
+_CHECKS = {x.__name__[1:]: x for x in (_hardware, _copies, _cell, _traced, _compiled)}
 
 
 def _attempt(topic: str, folder: Path) -> tuple[str, str]:
-    import torch
-
     try:
         torch.manual_seed(0)
         return _CHECKS[topic](device(), folder)

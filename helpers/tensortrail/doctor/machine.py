@@ -6,54 +6,24 @@ import platform
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..course import weights
 from ..cpp.building import cache, toolchain
 from ..cpp.program import Program
-from ..devices.choose import device
+from ..devices.choose import GPUS, device
 from ..errors import TensorTrailError
 from ..system import folders
+from ..system.lazy import cpp_extension, torch
 
 OK, NOTE, FAULT = "ok", "note", "fault"  # only a fault stops the core lessons
 
 _OLDEST_TORCH = (2, 8)
 _GRAPHICS = Path("/sys/class/drm")
-_PCI_VENDORS = {"0x8086": "xpu", "0x10de": "cuda"}
 _RENDER_NODES = Path("/dev/dri")
 _WSL_GPU = Path("/dev/dxg")  # WSL2 has this in place of the two folders above
-
-
-@dataclass(frozen=True)
-class _Gpu:
-    vendor: str
-    selectors: tuple[str, ...]  # variables that can hide it
-    header: str  # what AOTInductor's C++ includes for it
-    how_to_get_torch: str
-    how_to_get_driver: str
-    how_to_get_header: str
-
-
-_GPUS = {
-    "xpu": _Gpu(
-        "Intel",
-        ("ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK"),
-        "level_zero/ze_api.h",
-        "For an Arc or Data Center GPU, start with ./lab --xpu.",
-        "Install Intel's GPU compute driver, with Level Zero, and see that torch supports the GPU.",
-        "Install g++, and Level Zero's headers (Debian, Ubuntu: apt install libze-dev).",
-    ),
-    "cuda": _Gpu(
-        "NVIDIA",
-        ("CUDA_VISIBLE_DEVICES",),
-        "cuda_runtime_api.h",
-        "Install a CUDA build of torch, and run ./lab --system.",
-        "Install a driver that is new enough for this torch's CUDA.",
-        "Install g++ and the CUDA toolkit, and set CUDA_HOME to its folder.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -65,18 +35,9 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    examinations: list[tuple[str, Callable[[], Iterator[tuple[str, ...]]]]] = [
-        ("python", _python),
-        ("torch", _torch),
-        ("devices", _devices),
-        ("compiler", _compiler),
-        ("inductor", _inductor),
-        ("cache", _cache),
-        ("weights", _weights),
-        ("build", _build),
-    ]
     findings = []
-    for topic, examination in examinations:
+    for examination in (_python, _torch, _devices, _compiler, _inductor, _cache, _weights, _build):
+        topic = examination.__name__[1:]
         try:
             findings += [Finding(topic, *found) for found in examination()]
         except TensorTrailError as error:
@@ -101,8 +62,6 @@ def _python() -> Iterator[tuple[str, ...]]:
 
 
 def _torch() -> Iterator[tuple[str, ...]]:
-    import torch
-
     # Only the first two numbers count: a site's own build of 2.8 is called 2.8.0a0+git….
     if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
         yield FAULT, f"{torch.__version__} is older than 2.8", "Run ./lab without --system."
@@ -112,14 +71,12 @@ def _torch() -> Iterator[tuple[str, ...]]:
 
 
 def _devices() -> Iterator[tuple[str, ...]]:
-    import torch
-
     vendors = {file.read_text().strip() for file in _GRAPHICS.glob("card*/device/vendor")}
-    present = {_PCI_VENDORS.get(vendor) for vendor in vendors}
+    present = {kind for kind, gpu in GPUS.items() if gpu["pci_id"] in vendors}
     asked = os.environ.get("TENSORTRAIL_DEVICE", "").strip().lower().partition(":")[0]
     unusable = {
         kind: _why_unusable(kind, kind in present)
-        for kind in _GPUS
+        for kind in GPUS
         if kind in (asked, *present) and not getattr(torch, kind).is_available()
     }
     if asked in unusable:  # choosing it would only say to come here
@@ -140,21 +97,19 @@ def _devices() -> Iterator[tuple[str, ...]]:
 
 def _why_unusable(kind: str, present: bool) -> tuple[str, str]:
     """The first thing that this kind of GPU lacks, and its remedy."""
-    import torch
-
-    gpu = _GPUS[kind]
+    gpu, vendor = GPUS[kind], GPUS[kind]["vendor"]
     if not getattr(torch, kind)._is_compiled():
-        seen = f", though there is an {gpu.vendor} GPU" * present
-        return f"this torch has no {kind.upper()} support{seen}", gpu.how_to_get_torch
-    if hiding := [f"{name}={os.environ[name]}" for name in gpu.selectors if name in os.environ]:
-        return f"torch finds no {gpu.vendor} GPU with {' '.join(hiding)}", "Correct or unset that."
+        seen = f", though there is an {vendor} GPU" if present else ""
+        return f"this torch has no {kind.upper()} support{seen}", gpu["no_torch"]
+    if hiding := [f"{x}={os.environ[x]}" for x in gpu["selectors"].split() if x in os.environ]:
+        return f"torch finds no {vendor} GPU with {' '.join(hiding)}", "Correct or unset that."
     if not present and not _WSL_GPU.exists():
         remedy = "On a cluster, use a compute node. In a container, pass the GPU in."
-        return f"the system shows no {gpu.vendor} GPU", f"{remedy} Or set TENSORTRAIL_DEVICE=cpu."
+        return f"the system shows no {vendor} GPU", f"{remedy} Or set TENSORTRAIL_DEVICE=cpu."
     closed = [x for x in _RENDER_NODES.glob("renderD*") if not os.access(x, os.R_OK | os.W_OK)]
     if kind == "xpu" and closed:
         return f"you may not open {closed[0]}", "Join the group `render`, and log in again."
-    return f"torch cannot use the {gpu.vendor} GPU", gpu.how_to_get_driver
+    return f"torch cannot use the {vendor} GPU", gpu["no_driver"]
 
 
 def _inductor() -> Iterator[tuple[str, ...]]:
@@ -163,21 +118,18 @@ def _inductor() -> Iterator[tuple[str, ...]]:
         kind = device().type
     except TensorTrailError:  # which `_devices` has reported
         return
-    if kind not in _GPUS:
+    if kind not in GPUS:
         return
-    gpu = _GPUS[kind]
     if not importlib.util.find_spec("triton"):
         yield FAULT, f"AOTInductor needs Triton on {kind}", "Install the one that torch asks for."
-    elif not _compiler_finds(gpu.header, kind):
-        yield FAULT, f"AOTInductor needs <{gpu.header}> on {kind}", gpu.how_to_get_header
+    elif not _compiler_finds(header := GPUS[kind]["header"], kind):
+        yield FAULT, f"AOTInductor needs <{header}> on {kind}", GPUS[kind]["no_header"]
     else:
-        yield OK, f"Triton and <{gpu.header}> are here, for AOTInductor"
+        yield OK, f"Triton and <{header}> are here, for AOTInductor"
 
 
 def _compiler_finds(header: str, kind: str) -> bool:
     """Asks the compiler that Inductor uses, with the folders that it adds."""
-    from torch.utils import cpp_extension
-
     try:
         includes = [f"-I{folder}" for folder in cpp_extension.include_paths(kind)]
         command = [os.environ.get("CXX", "g++"), *includes, "-E", "-xc++", "-include", header]
@@ -227,8 +179,6 @@ def _build() -> Iterator[tuple[str, ...]]:
     total = "torch::arange(4).sum().item<int>()" if toolchain.has_torch() else "1 + 2 + 3"
     program = Program(f"return {total} == 6 ? 0 : 1;  // {uuid.uuid4()}, so it is not cached")
     start = time.perf_counter()
-    built = program.compile()
-    assert built
-    program.run(built)
+    program.run(built := program.compile())
     cache.discard(built.path.parent)
     yield OK, f"a C++ program built and ran in {time.perf_counter() - start:.1f} s"

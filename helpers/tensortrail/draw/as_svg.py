@@ -108,9 +108,9 @@ def _strip(canvas: Canvas, group: Group, y: float, colour: Colour) -> float:
     if not slots:
         return y
     has_bytes, has_values = any(s.hex for s in slots), any(s.value for s in slots)
-    height = _CELL + _LINE * (has_bytes and has_values)
+    height = _CELL + _LINE if has_bytes and has_values else _CELL
     names = [grid.name if len(grid.name) <= 18 else grid.name[:17] + "…" for grid in group.grids]
-    margin = CHARACTER * max(map(len, [*names, "byte" * has_bytes])) + 10
+    margin = CHARACTER * max(map(len, [*names, "byte" if has_bytes else ""])) + 10
     width = math.ceil(max(_CELL, *(_slot_width(slot) for slot in slots)))
     per_line = _balanced(len(group.slots), max(1, int((_WIDTH - margin) // width)))
     for start in range(0, len(group.slots), per_line):

@@ -32,7 +32,7 @@ def svg(rows: Sequence[Row], notes: Sequence[str]) -> str:
     for column, width in enumerate(_widths(table)):
         for line, words in enumerate(table):
             style = ("dim" if line == 0 else "") + (" e" if column else "")
-            left = x + width * CHARACTER * bool(column)
+            left = x + width * CHARACTER if column else x
             canvas.text(left, 12 + line * _ROW, words[column], style)
         x += width * CHARACTER + 20
     scale = _LONGEST_BAR / max(max(row.seconds) for row in rows)

@@ -22,7 +22,7 @@ def legible(name: str) -> str:
 
 class Canvas:
     def __init__(self, for_diagram: bool = False) -> None:
-        self._style = _STYLE + _DIAGRAM_STYLE * for_diagram
+        self._style = _STYLE + _DIAGRAM_STYLE if for_diagram else _STYLE
         self._parts: list[str] = []
         self._right = self._bottom = 0.0
 
@@ -30,9 +30,8 @@ class Canvas:
         width = len(text) * CHARACTER * (0.75 if "s" in style.split() else 1)
         reach = 0.5 if "m" in style.split() else 0 if "e" in style.split() else 1
         classes = f' class="{style}"' if style else ""
-        self._add(
-            f'<text x="{x:.0f}" y="{y:.0f}"{classes}>{escape(text)}</text>', x + width * reach, y
-        )
+        element = f'<text x="{x:.0f}" y="{y:.0f}"{classes}>{escape(text)}</text>'
+        self._add(element, x + width * reach, y)
 
     def box(self, x: float, y: float, width: float, height: float, fill: str | None) -> None:
         paint = f'class="cell" fill="{fill}"' if fill else 'class="cell idle"'
@@ -54,7 +53,8 @@ class Canvas:
     def arrow(self, start: tuple[float, float], end: tuple[float, float], dashed: bool) -> None:
         (x0, y0), (x1, y1) = start, end
         angle = math.degrees(math.atan2(y1 - y0, x1 - x0))
-        shaft = f'class="rule line{" dashed" * dashed}" d="M{x0:.0f} {y0:.0f}L{x1:.0f} {y1:.0f}"'
+        style = "rule line dashed" if dashed else "rule line"
+        shaft = f'class="{style}" d="M{x0:.0f} {y0:.0f}L{x1:.0f} {y1:.0f}"'
         head = f'd="M0 0l-9 -4v8z" transform="translate({x1:.0f} {y1:.0f})rotate({angle:.0f})"'
         self._add(f'<path {shaft}/><path class="dim" {head}/>', max(x0, x1), max(y0, y1))
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..system.lazy import ipython
 from .canvas import CHARACTER, Canvas
 from .picture import Picture
 
@@ -52,8 +53,6 @@ class Diagram:
         self._frames.append((label, names, depth))
 
     def show(self) -> None:
-        from IPython.display import display
-
         canvas, places = Canvas(for_diagram=True), self._places()
         canvas.text(0, 12, self._title, "b")
         for label, names, depth in self._frames:
@@ -65,7 +64,7 @@ class Diagram:
         for start, end, label, dashed in self._arrows:
             _draw_arrow(canvas, places[start], places[end], label, dashed)
         text = f"{self._title}\n{self._description}"
-        display(Picture(text, canvas.svg(self._title, self._description)))
+        ipython.display(Picture(text, canvas.svg(self._title, self._description)))
 
     def _places(self) -> dict[str, Rectangle]:
         depth = max((depth for *_, depth in self._frames), default=0)
@@ -101,7 +100,7 @@ def _draw_box(canvas: Canvas, box: _Box, place: Rectangle) -> None:
     style = "m ink" if box.colour in COLOURS else "m dim" if box.colour == "empty" else "m"
     first = (top + bottom - (len(box.lines) - 1) * _LINE) / 2 + 4
     for number, line in enumerate(box.lines):
-        bold = " b" * (number == 0 and len(box.lines) > 1 and box.colour != "none")
+        bold = " b" if number == 0 and len(box.lines) > 1 and box.colour != "none" else ""
         canvas.text((left + right) / 2, first + number * _LINE, line, style + bold)
 
 

@@ -137,8 +137,9 @@ def _grid(view: View, start: int, unit: int) -> Grid:
     row_numbers = [] if 0 in view.sizes else _sample(math.prod(outer[:-1]), _MOST_PANE_ROWS)
     strides = ", ".join(_in_elements(stride, view) for stride in view.strides)
     offset = _in_elements(view.first - view.block.start, view)
+    device = [] if view.device == "cpu" else [view.device]
     facts = [
-        ", ".join([view.dtype, *[view.device] * (view.device != "cpu"), *view.notes]),
+        ", ".join([view.dtype, *device, *view.notes]),
         f"sizes {list(view.sizes)}",
         f"strides [{strides}], offset {offset}",
     ]
@@ -160,7 +161,7 @@ def _reader(view: View, position: int, unit: int) -> str:
         ":" if stride == 0 and size > 1 else str(i)
         for i, size, stride in zip(found[0], view.sizes, view.strides, strict=True)
     ]
-    return f"[{','.join(parts)}]" + "+" * (len(found) > 1)
+    return f"[{','.join(parts)}]{'+' if len(found) > 1 else ''}"
 
 
 def _sample(size: int, most: int) -> list[int | None]:

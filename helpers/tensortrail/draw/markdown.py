@@ -2,11 +2,11 @@
 
 import re
 
+from ..system.lazy import ipython
+
 
 def show(text: str) -> None:
-    from IPython.display import display
-
-    display({"text/markdown": text, "text/plain": text}, raw=True)
+    ipython.display({"text/markdown": text, "text/plain": text}, raw=True)
 
 
 def fenced(code: str, language: str) -> str:

@@ -1,6 +1,7 @@
-"""show(): tensors drawn beside the memory that they read."""
+"""show() and show_plot(): pictures, each with a text for wherever it cannot be seen."""
 
 import ast
+import io
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from ..errors import UsageError
+from ..system.lazy import executing, ipython, pyplot
 from . import as_svg, as_text, layout, views
 from .canvas import legible
 
@@ -20,13 +22,17 @@ class Picture:
     """It holds no tensor, so drawing one does not keep its memory alive."""
 
     text: str
-    svg: str
+    svg: str = ""
+    png: bytes = b""
 
     def __repr__(self) -> str:
         return self.text
 
-    def _repr_svg_(self) -> str:
-        return self.svg
+    def _repr_svg_(self) -> str | None:
+        return self.svg or None
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, str]] | None:
+        return (self.png, {"alt": self.text}) if self.png else None
 
 
 def draw(tensors: Sequence[Any], names: Sequence[str], with_bytes: bool = False) -> Picture:
@@ -42,27 +48,30 @@ def show(*tensors: Any, names: Sequence[str] | None = None, bytes: bool = False)
     The small number in a cell is its slot in the storage. Tensors that share memory share one
     strip. `names` replaces the expressions in the call as labels; `bytes` adds each slot's bytes.
     """
-    from IPython.display import display
-
     if not 1 <= len(tensors) <= _MOST_TENSORS:
         raise UsageError(f"show draws 1 to {_MOST_TENSORS} tensors, and was given {len(tensors)}.")
     if names is None:
         names = _names_in_call(sys._getframe(1), len(tensors))
     labels = [names] if isinstance(names, str) else [str(name) for name in names]
     if len(labels) != len(tensors):
-        raise UsageError(
-            f"show was given {_count(tensors, 'tensor')} but {_count(labels, 'name')}."
-        )
-    display(draw(tensors, labels, bytes))
+        raise UsageError(f"show needs a name for each tensor: {len(tensors)}, not {len(labels)}.")
+    ipython.display(draw(tensors, labels, bytes))
 
 
-def _count(things: Sequence[Any], noun: str) -> str:
-    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+def show_plot(description: str) -> None:
+    """Like `plt.show()`, but `description` stands in wherever the picture cannot be seen."""
+    ipython.display(finish_plot(description))
+
+
+def finish_plot(description: str) -> Picture:
+    """Close the current figure. On its own white ground, it is readable in the dark theme too."""
+    figure, png, unsigned = pyplot.gcf(), io.BytesIO(), {"Software": None}
+    figure.savefig(png, dpi=100, bbox_inches="tight", facecolor="white", metadata=unsigned)
+    pyplot.close(figure)
+    return Picture(description, png=png.getvalue())
 
 
 def _names_in_call(caller: FrameType, count: int) -> list[str]:
-    import executing
-
     call = executing.Source.executing(caller).node
     written = [ast.unparse(arg) for arg in call.args] if isinstance(call, ast.Call) else []
     if len(written) != count or any(text.startswith("*") for text in written):

@@ -2,13 +2,12 @@
 
 import ctypes
 import re
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import UsageError, a_or_an
-from ..system.lazy_types import is_a
+from ..errors import UsageError
+from ..system.lazy import is_a, numpy, torch
 
 Index = tuple[int, ...]
 
@@ -50,7 +49,7 @@ class View:
     def _search(self, dims: list[int], distance: int, index: Index) -> Iterator[Index]:
         """Each way to cover `distance` by stepping from `index` along `dims`, longest first."""
         if not dims:
-            yield from [index] * (distance == 0)
+            yield from [index] if distance == 0 else []
             return
         dim, *rest = dims
         step = abs(self.strides[dim])
@@ -67,25 +66,24 @@ def is_drawable(thing: object) -> bool:
 
 def of(thing: Any, name: str) -> View:
     if is_a(thing, "torch.masked", "MaskedTensor"):
-        return _of_masked_tensor(thing, name)
+        kept = thing.get_mask()
+        return _with_mask(_of_tensor(thing.get_data(), name), lambda index: not kept[index])
     if is_a(thing, "torch", "Tensor"):
         return _of_tensor(thing, name)
     if not is_a(thing, "numpy", "ndarray"):
-        kind = type(thing).__name__ + " scalar" * is_a(thing, "numpy", "generic")
+        kind = type(thing).__name__
+        kind = f"a {kind} scalar" if is_a(thing, "numpy", "generic") else f"of type {kind}"
     elif thing.dtype.kind not in "biufc":
-        kind = f"array of dtype {thing.dtype}" + " (strings)" * (thing.dtype.kind in "SUT")
+        kind = f"an array of {'strings' if thing.dtype.kind in 'SUT' else f'dtype {thing.dtype}'}"
     elif is_a(thing, "numpy.ma", "MaskedArray"):
-        masked = sys.modules["numpy.ma"].masked
-        return _with_mask(_of_array(thing.data, name), lambda index: thing[index] is masked)
+        return _with_mask(_of_array(thing.data, name), lambda at: thing[at] is numpy.ma.masked)
     else:
         return _of_array(thing, name)
-    raise UsageError(f"show draws tensors and numeric arrays; {name} is {a_or_an(kind)}.")
+    raise UsageError(f"show draws tensors and numeric arrays; {name} is {kind}.")
 
 
 def _why_undrawable(tensor: Any) -> str | None:
-    import torch
-
-    kind = a_or_an(type(tensor).__name__)
+    kind = f"of type {type(tensor).__name__}"
     if torch.nn.parameter.is_lazy(tensor):
         return f"is {kind}, which has no shape or memory until its lazy module is first called"
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
@@ -105,68 +103,46 @@ def _why_undrawable(tensor: Any) -> str | None:
     except RuntimeError:
         return "has no memory of its own, as happens inside vmap, grad and other transforms"
     if _OPAQUE_DTYPE.fullmatch(str(tensor.dtype)):
-        return (
-            f"has dtype {tensor.dtype}, whose elements torch cannot read one by one. "
-            "Draw its bytes, with .view(torch.uint8)"
-        )
+        advice = "Draw its bytes, with .view(torch.uint8)"
+        return f"has dtype {tensor.dtype}, whose elements torch cannot read one by one. {advice}"
     return None
-
-
-def _of_masked_tensor(tensor: Any, name: str) -> View:
-    data, kept = _of_tensor(tensor.get_data(), name), tensor.get_mask()
-    return _with_mask(data, lambda index: not kept[index])
 
 
 def _with_mask(data: View, is_masked: Callable[[Index], bool]) -> View:
     """The grid hides a masked element. The strip still shows what its slot holds."""
-    return replace(
-        data,
-        notes=(*data.notes, f"{_MASKED} is masked"),
-        value=lambda index: _MASKED if is_masked(index) else data.value(index),
-    )
+    notes = (*data.notes, f"{_MASKED} is masked")
+    return replace(data, notes=notes, value=lambda at: _MASKED if is_masked(at) else data.value(at))
 
 
 def _of_tensor(tensor: Any, name: str) -> View:
-    import torch
-    from torch.utils._python_dispatch import _disable_current_modes
-
     if reason := _why_undrawable(tensor):
         raise UsageError(f"show cannot draw {name}: it {reason}.")
     storage, itemsize = tensor.untyped_storage(), tensor.element_size()
     has_values = storage.device.type != "meta"  # a fake tensor names another device
     # Storages with no memory all have the address 0, so give each a place of its own.
     start = (has_values and storage.data_ptr()) or -(storage._cdata << 64)
-    last = tensor.storage_offset() + sum(
-        (size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
-    )
+    last = tensor.storage_offset() + sum(_reaches(tensor.shape, tensor.stride()))
     if tensor.numel() and (last + 1) * itemsize > storage.nbytes():
         raise UsageError(f"{name} reaches past the end of its storage, so it cannot be read.")
 
+    for_real = torch.utils._python_dispatch._disable_current_modes  # as under a FakeTensorMode
+
     def value(index: Index) -> Any:
-        with _disable_current_modes():  # a FakeTensorMode would make these reads fake too
+        with for_real():
             return tensor.detach()[index].item() if has_values else None
 
     def read(position: int, count: int) -> bytes:
         if not has_values:
             return b""
-        with _disable_current_modes():
+        with for_real():
             raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
             return bytes(raw[position - start :][:count].tolist())
 
     def decode(data: bytes) -> Any:
-        if not data:
-            return None
-        with _disable_current_modes():
-            return torch.tensor(list(data), dtype=torch.uint8).view(tensor.dtype).item()
+        with for_real():
+            raw = torch.tensor(list(data), dtype=torch.uint8)
+            return raw.view(tensor.dtype).item() if data else None
 
-    if tensor.is_contiguous():
-        notes = ["contiguous"]
-    elif tensor.dim() == 4 and tensor.is_contiguous(memory_format=torch.channels_last):
-        notes = ["channels-last"]
-    else:
-        notes = ["not contiguous"]
-    notes += ["conjugated on reading"] * tensor.is_conj() + ["negated on reading"] * tensor.is_neg()
-    notes += ["fake"] * isinstance(tensor, torch._subclasses.FakeTensor)
     return View(
         name,
         str(tensor.dtype).removeprefix("torch."),
@@ -176,21 +152,37 @@ def _of_tensor(tensor: Any, name: str) -> View:
         tuple(stride * itemsize for stride in tensor.stride()),
         start + tensor.storage_offset() * itemsize,
         range(start, start + storage.nbytes()),
-        tuple(notes),
+        tuple(_notes(tensor)),
         value,
         read,
         decode,
     )
 
 
-def _of_array(array: Any, name: str) -> View:
-    import numpy
+def _reaches(sizes: Index, strides: Index) -> list[int]:
+    return [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
 
+
+def _notes(tensor: Any) -> Iterator[str]:
+    if tensor.is_contiguous():
+        yield "contiguous"
+    else:
+        is_last = tensor.dim() == 4 and tensor.is_contiguous(memory_format=torch.channels_last)
+        yield "channels-last" if is_last else "not contiguous"
+    if tensor.is_conj():
+        yield "conjugated on reading"
+    if tensor.is_neg():
+        yield "negated on reading"
+    if isinstance(tensor, torch._subclasses.FakeTensor):
+        yield "fake"
+
+
+def _of_array(array: Any, name: str) -> View:
     owner = base = array
     while (base := getattr(base, "base", None)) is not None:  # as_strided puts a dummy between
         owner = base if isinstance(base, numpy.ndarray) else owner
     first = owner.ctypes.data
-    reaches = [(size - 1) * step for size, step in zip(owner.shape, owner.strides, strict=True)]
+    reaches = _reaches(owner.shape, owner.strides)
     low = first + sum(reach for reach in reaches if reach < 0)
     high = first + sum(reach for reach in reaches if reach > 0) + owner.itemsize
     return View(

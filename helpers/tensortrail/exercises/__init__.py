@@ -3,7 +3,4 @@
 from ..cpp.program import Executable, executable
 from .compare import same
 from .conduct import refuses, same_settings
-from .spec import Exercise, Mistake, Stage, Wrong
-
-__all__ = ["Executable", "Exercise", "Mistake", "Stage", "Wrong"]
-__all__ += ["executable", "refuses", "same", "same_settings"]
+from .spec import Exercise, Mistake, Stage

@@ -1,11 +1,11 @@
 """Say how a result differs from the expected one, in the words a teacher would use."""
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..draw import layout, views
+from ..system.lazy import numpy, torch
 from .spec import Mistake
 
 
@@ -81,24 +81,30 @@ def tensors_in(value: Any) -> Iterator[Any]:
 def describe(value: Any) -> str:
     """A short, stable spelling of an argument or a result."""
     if views.is_drawable(value):
-        dtype = str(value.dtype).removeprefix("torch.")
-        facts = [
-            f"{dtype} {'array' if _is_array(value) else 'tensor'} of sizes {list(value.shape)}"
-        ]
-        if not _is_array(value) and str(value.layout) == "torch.strided":
-            facts += [f"strides {list(value.stride())}"] * (not value.is_contiguous())
-            facts += [f"offset {value.storage_offset()}"] * bool(value.storage_offset())
-            facts += [f"on {value.device}"] * (value.device.type != "cpu")
-            facts += ["requires grad"] * value.requires_grad
-            if 0 < value.numel() <= 12 and not value.is_meta and not value.is_complex():
-                facts.append(f"values {_rounded(value.tolist())}")
-        return f"<{', '.join(facts)}>"
+        return f"<{', '.join(_facts(value))}>"
     if isinstance(value, list | tuple) and any(True for _ in tensors_in(value)):
         return f"[{', '.join(map(describe, value))}]"
     if callable(value):
         return f"<{getattr(value, '__name__', type(value).__name__)}>"
     text = repr(value)
     return text if len(text) <= 80 else text[:79] + "…"
+
+
+def _facts(value: Any) -> Iterator[str]:
+    kind = "array" if _is_array(value) else "tensor"
+    yield f"{str(value.dtype).removeprefix('torch.')} {kind} of sizes {list(value.shape)}"
+    if _is_array(value) or value.layout != torch.strided:
+        return
+    if not value.is_contiguous():
+        yield f"strides {list(value.stride())}"
+    if value.storage_offset():
+        yield f"offset {value.storage_offset()}"
+    if value.device.type != "cpu":
+        yield f"on {value.device}"
+    if value.requires_grad:
+        yield "requires grad"
+    if 0 < value.numel() <= 12 and not value.is_meta and not value.is_complex():
+        yield f"values {_rounded(value.tolist())}"
 
 
 def _rounded(values: Any) -> str:
@@ -129,13 +135,11 @@ def _same_tensor(got: Any, want: Any, subject: str, tolerance: float | None) -> 
 
 
 def _first_difference(got: Any, want: Any, tolerance: float | None) -> tuple[int, ...] | None:
-    import numpy
-
     if not _is_array(want):
         if want.is_meta:
             return None
         inexact = want.is_floating_point() or want.is_complex()
-        epsilon = sys.modules["torch"].finfo(want.dtype).eps if inexact else 0
+        epsilon = torch.finfo(want.dtype).eps if inexact else 0
         got, want = (_as_array(tensor) for tensor in (got, want))
     else:
         epsilon = numpy.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..course.status import Status
 from ..cpp.explaining import faults
 from ..errors import CellError, TensorTrailError
 from . import compare
-from .spec import NOT_ATTEMPTED, Mistake
+from .spec import Mistake
 
 # What pybind11, torch and the C++ library say of a failed conversion, a bad index or a division.
 _SLIP = re.compile(
@@ -46,7 +47,7 @@ def _is_deliberate(error: Exception, cpp: bool) -> bool:
 
 def is_blank(error: BaseException) -> bool:
     # torch raises NotImplementedError too, but always with a message.
-    return str(error) == NOT_ATTEMPTED or (type(error) is NotImplementedError and not str(error))
+    return str(error) == Status.NOT_ATTEMPTED or repr(error) == "NotImplementedError()"
 
 
 def explain(error: BaseException) -> str:

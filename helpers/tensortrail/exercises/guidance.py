@@ -1,9 +1,8 @@
 """hint() and solution()."""
 
 import collections
-import textwrap
 
-from ..course import answers
+from ..course import answers, cells, guide, magic_line
 from ..draw import markdown
 from . import spec
 
@@ -12,8 +11,9 @@ _hints_given: collections.Counter[str] = collections.Counter()
 
 def hint(exercise_id: str) -> None:
     """Show one more of the exercise's hints each time, below those already given."""
-    listing = spec.find(exercise_id)
-    hints = listing.exercise.hints
+    if not (listing := spec.find(exercise_id)):
+        return markdown.show(spec.HAS_LEFT)
+    hints = listing.guide.hints
     _hints_given[listing.id] += 1
     shown = hints[: _hints_given[listing.id]]
     lines = [f"**Hint {number} of {len(hints)}.** {text}" for number, text in enumerate(shown, 1)]
@@ -26,23 +26,22 @@ def hint(exercise_id: str) -> None:
 
 def solution(exercise_id: str) -> None:
     """Show the exercise's solution, from the solved notebook, and the reasoning behind it."""
-    listing = spec.find(exercise_id)
+    if not (listing := spec.find(exercise_id)):
+        return markdown.show(spec.HAS_LEFT)
     markdown.show(f"**Solution to {listing.id}**\n\n{explained(listing)}")
 
 
 def explained(listing: spec.Listing) -> str:
     """The solution as Markdown, with any right answers of another design."""
-    exercise, sources = listing.exercise, [textwrap.dedent(listing.exercise.retired).strip()]
-    if not exercise.retired:
-        cells, _ = answers.cells_by_id(listing.lesson.read())[listing.id]
-        sources = [cell.source for cell in cells]
+    answer, _ = cells.by_exercise(listing.lesson.saved())[listing.id]
+    sources = [cells.text(cell) for cell in answer]
     solved = [answers.solved(source) for source in sources]
-    parts = [*map(_fenced, solved), textwrap.dedent(exercise.reasoning).strip()]
-    for code in exercise.also_right:
-        other = [cell for cell in answers.answered(sources, code) if cell not in solved]
-        parts += ["**Another right answer**", *map(_fenced, other)]
+    parts = [*map(_fenced, solved), listing.guide.reasoning]
+    for another in listing.guide.also_right:
+        changed = [cell for cell in guide.answered(sources, another) if cell not in solved]
+        parts += ["**Another right answer**", *map(_fenced, changed)]
     return "\n\n".join(parts)
 
 
 def _fenced(cell: str) -> str:
-    return markdown.fenced(cell, answers.language(cell))
+    return markdown.fenced(cell, magic_line.language(cell))

@@ -8,13 +8,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..draw import plots
-from ..draw.picture import Picture, draw
+from ..course.status import Status
+from ..draw.picture import Picture, draw, finish_plot
 from ..draw.timeline import Timeline
 from ..errors import TensorTrailError, UsageError
+from ..system.lazy import pyplot
 from . import compare
 from .conduct import explain, is_blank, refuses, same_settings, seeded
-from .spec import NOT_ATTEMPTED, Exercise, Listing, Mistake
+from .spec import Exercise, Listing, Mistake
 from .verdict import Verdict
 
 
@@ -33,35 +34,33 @@ def judge(
         count += len(mine)
         for inputs, their_inputs in zip(mine, theirs, strict=True):
             call = _describe_case(exercise, parts[0], inputs)
-            announce(so_far := Verdict(listing.id, "wrong", "", call, stages=names, passed=passed))
+            so_far = Verdict(listing.id, Status.WRONG, "", call, stages=names, passed=passed)
+            announce(so_far)
             want = _expected(exercise, their_inputs)
             try:
                 _try_case(exercise, parts, inputs, want, their_inputs)
             except (Exception, SystemExit) as error:
                 if is_blank(error):
-                    return Verdict(listing.id, NOT_ATTEMPTED)
+                    return Verdict(listing.id, Status.NOT_ATTEMPTED)
                 mistake = error if isinstance(error, Mistake) else Mistake(explain(error))
                 reason = f"{mistake}\n{exercise.reminder}".rstrip()
                 return dataclasses.replace(so_far, reason=reason, pictures=_pictures(mistake))
-    cases = f"all {count} cases" if count > 1 else "the test"
-    return Verdict(listing.id, "right", f"It passes {cases}.", stages=names, passed=len(names))
+    reason = f"It passes all {count} cases." if count > 1 else "It passes the test."
+    return Verdict(listing.id, Status.RIGHT, reason, stages=names, passed=len(names))
 
 
 def with_result(exercise: Exercise, parts: Sequence[Any], verdict: Verdict) -> Verdict:
     """Add a picture of what the answer makes, if it gets as far as making something."""
-    if not exercise.picture or verdict.status == NOT_ATTEMPTED:
+    if not exercise.picture or verdict.status == Status.NOT_ATTEMPTED:
         return verdict
-    from matplotlib import pyplot
-
     figures = set(pyplot.get_fignums())
-    result: Picture | plots.Plot
     try:
         with seeded(), same_settings():
             made = exercise.picture(*parts)
         if isinstance(made, Timeline):
             result = Picture(repr(made), made._repr_svg_())
         elif isinstance(made, str):
-            result = plots.finish(made)
+            result = finish_plot(made)
         else:
             result = draw([*made.values()], [*made])
     except Exception:

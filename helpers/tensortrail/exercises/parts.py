@@ -11,10 +11,10 @@ from typing import Any
 from ..course import answers
 from ..cpp import modules
 from ..cpp.building import cache
-from ..cpp.building.build import Built
 from ..cpp.program import Executable
 from ..notebook import cell_runs
 from ..notebook.cell_runs import Doubt
+from ..system import folders
 from .spec import Exercise
 
 _ASKED_FOR = {
@@ -48,9 +48,10 @@ def doubt_about(part: Any) -> Doubt | None:
         things, built = [place[0]], place[1]
     elif callable(part) or part is Ellipsis:
         things = [*cell_runs.names_of(part), *_helpers(part)]
-    if built and (changed := cache.changed_inputs(built.parent)):
+    inputs = cache.local_inputs(built.parent) if built else {}
+    if changed := [file for file, is_same in inputs.items() if not is_same]:
         return Doubt(f"{changed[0]} has changed since your C++ was built. Run that cell again.")
-    things += Built(built, "").local_files() if built else []
+    things += [file for file in inputs if folders.is_local_file(file)]
     return next(filter(None, map(cell_runs.doubt_about, things)), None)
 
 

@@ -1,23 +1,25 @@
-"""What an exercise is, and where to find one."""
+"""What an exercise is, and where to find one. docs/writing-lessons.md describes each field."""
 
 import dataclasses
 import difflib
 import functools
-import runpy
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..course import lessons
+from .. import content
+from ..course import cells, lessons
+from ..course.guide import Guide
 from ..course.lessons import Lesson
 from ..draw.timeline import Timeline
 from ..errors import UsageError
+from ..system import folders
 
-NOT_ATTEMPTED = "not attempted"
+HAS_LEFT = "This exercise has left the course. Your answer stays, and its verdict still counts."
 
-# An answer: the code for the one cell; for each cell, with "" for its solution; or what to replace.
-Code = str | Sequence[str] | Mapping[str, str]
 Cases = Callable[[], Iterable[tuple[Any, ...]]]
 
 
@@ -30,32 +32,25 @@ class Mistake(Exception):
 
 
 @dataclass(frozen=True)
-class Wrong:
-    """A plausible wrong answer, and words of its verdict."""
-
-    code: Code
-    reason: str
-
-
 class Stage:
-    """A named step of a build: its cases, and any fields in which it differs from its exercise."""
+    """A named step of a build. A field that is None is its exercise's."""
 
-    def __init__(self, name: str, cases: Cases = lambda: [()], **fields: Any) -> None:
-        self.name, self.fields = name, {"cases": cases, **fields}
+    name: str
+    cases: Cases = lambda: [()]
+    _: KW_ONLY
+    use: Callable[..., Any] | None = None
+    reminder: str | None = None
+    memory: bool | None = None
+    strides: bool | None = None
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise:
-    """docs/writing-lessons.md describes each field."""
-
     name: str
     cases: Cases = list
     stages: Sequence[Stage] = ()
     reference: Callable[..., Any] | None = None
-    hints: Sequence[str]
-    reasoning: str
-    wrong: Sequence[Wrong] = ()
-    also_right: Sequence[Code] = ()
     reminder: str = ""
     takes: Sequence[Literal["function", "module", "program", "file"]] = ("function",)
     cpp: bool = False
@@ -66,44 +61,63 @@ class Exercise:
     seconds: int | None = None
     use: Callable[..., Any] | None = None
     picture: Callable[..., str | dict[str, Any] | Timeline] | None = None
-    retired: str = ""
 
     def by_stage(self) -> list["Exercise"]:
-        return [dataclasses.replace(self, **stage.fields) for stage in self.stages] or [self]
+        changes = ({x: y for x, y in vars(each).items() if y is not None} for each in self.stages)
+        return [dataclasses.replace(self, **fields) for fields in changes] or [self]
 
 
 @dataclass(frozen=True)
 class Listing:
-    """An exercise in its place in the course."""
+    """An exercise in its place in the course. Only `exercise` runs its code, and imports torch."""
 
     id: str
-    exercise: Exercise
     lesson: Lesson
 
+    @property
+    def guide(self) -> Guide:
+        return Guide(self.lesson.exercises_folder / f"{cells.short_name(self.id)}.md")
 
-def of_lesson(lesson: Lesson, retired: bool = False) -> list[Listing]:
-    """The exercises that are in the lesson, or those that have left it."""
-    if not (file := lesson.retired_file if retired else lesson.exercises_file).exists():
-        return []
-    exercises = _read(file, file.stat().st_mtime_ns)
-    return [Listing(f"{lesson.id}.{exercise.name}", exercise, lesson) for exercise in exercises]
+    @property
+    def exercise(self) -> Exercise:
+        return _declared(self.lesson)[cells.short_name(self.id)]
 
 
-def find(exercise_id: str) -> Listing:
+def of_lesson(lesson: Lesson) -> list[Listing]:
+    return [Listing(f"{lesson.id}.{name}", lesson) for name in _declared(lesson)]
+
+
+def find(exercise_id: str) -> Listing | None:
+    """None for an exercise that has left the course."""
     if not isinstance(exercise_id, str):
-        raise UsageError('The first argument is an exercise\'s id, in quotes, such as "00.double".')
-    prefix = exercise_id.partition(".")[0]
-    named = [lesson for lesson in lessons.every() if lesson.id == prefix]
-    for retired in (False, True):
-        for listing in (each for lesson in named for each in of_lesson(lesson, retired)):
-            if listing.id == exercise_id:
-                return listing
-    ids = [listing.id for lesson in named for listing in of_lesson(lesson)]
-    near = " or ".join(difflib.get_close_matches(exercise_id, ids, n=1) or ids)
+        raise UsageError('The first argument is an exercise\'s id, in quotes, such as "00.centre".')
+    named = [x for x in lessons.every() if x.id == cells.lesson_of(exercise_id)]
+    ids = {f"{x.id}.{file.stem}": x for x in named for file in x.exercises_folder.glob("*.md")}
+    if exercise_id in ids:
+        return Listing(exercise_id, ids[exercise_id])
+    if exercise_id in lessons.every_exercise_id():
+        return None
+    near = " or ".join(difflib.get_close_matches(exercise_id, ids, n=1) or sorted(ids))
     advice = f"Did you mean {near}?" if near else "An id starts with its lesson's number."
     raise UsageError(f"There is no exercise {exercise_id!r}. {advice}")
 
 
+def _declared(lesson: Lesson) -> dict[str, Exercise]:
+    files = [lesson.exercises_file, *lesson.exercises_folder.glob("*.py")]
+    return _import(lesson.exercises_file, max(file.stat().st_mtime_ns for file in files))
+
+
 @functools.cache
-def _read(file: Path, _modified: int) -> list[Exercise]:
-    return list(runpy.run_path(str(file))["EXERCISES"])
+def _import(file: Path, _modified: int) -> dict[str, Exercise]:
+    """As a package, whose modules are in the folder of the same name. An edit reloads them all."""
+    folder = file.with_suffix("")
+    name = ".".join([content.__name__, *folder.relative_to(folders.notebooks()).parts])
+    for stale in [key for key in sys.modules if key.startswith(f"{name}.")]:
+        del sys.modules[stale]
+    found = importlib.util.spec_from_file_location(
+        name, file, submodule_search_locations=[str(folder)]
+    )
+    assert found and found.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(found)
+    found.loader.exec_module(module)
+    return {exercise.name: exercise for exercise in module.EXERCISES}

@@ -7,6 +7,7 @@ It computes nothing itself: a thread pool does not survive a fork.
 import contextlib
 import ctypes
 import dataclasses
+import math
 import os
 import pickle
 import subprocess
@@ -16,6 +17,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..course.status import Status
 from ..cpp.building import build, toolchain
 from ..cpp.explaining import faults
 from ..errors import TensorTrailError, interruptible
@@ -41,11 +43,10 @@ _FREED = (
 @dataclasses.dataclass(frozen=True)
 class _Request:
     folder: Path
-    exercise_id: str
+    listing: spec.Listing
     parts: Sequence[Any]
     cwd: Path
-    seconds: int
-    memory: int
+    limits: child.Limits
 
 
 _lifetime = contextlib.ExitStack()
@@ -67,8 +68,8 @@ def judge_apart(listing: spec.Listing, parts: Sequence[Any]) -> Verdict:
     with folders.scratch() as folder:
         try:
             seconds = listing.exercise.seconds or SECONDS_PER_CASE
-            request = _Request(folder, listing.id, parts, Path.cwd(), seconds, MOST_MEMORY)
-            pickle.dump(request, _worker.stdin)
+            limits = child.Limits(seconds, MOST_MEMORY)
+            pickle.dump(_Request(folder, listing, parts, Path.cwd(), limits), _worker.stdin)
             _worker.stdin.flush()
             reply = pickle.load(_worker.stdout)
         except BaseException:  # an interrupt, usually: the answer may still be running
@@ -95,7 +96,7 @@ def serve() -> None:
 def _judge_and_explain(request: _Request) -> Verdict | str:
     """A mistake that changes with what freed memory is filled with comes from reading it."""
     first, ended = _fork_and_judge(request, _FILLINGS[0], draw=True)
-    if not isinstance(first, Verdict) or first.status != "wrong" or ended.status:
+    if not isinstance(first, Verdict) or first.status != Status.WRONG or ended.status:
         return first
 
     def same_with(filling: int) -> bool:
@@ -122,51 +123,37 @@ def _fork_and_judge(
             watch(bytes(trace), filling)  # only now, or imports would use up its room
         case.write_bytes(pickle.dumps(so_far))
         os.write(1, NEW_CASE.encode())
-        clock.own.allow(request.seconds)
+        clock.own.allow(request.limits.seconds)
 
     def attempt() -> None:
+        clock.own.allow(math.inf)  # until the first case
         try:
             os.chdir(request.cwd)
             parts = [x.load() if isinstance(x, InModule) else x for x in request.parts]
-            verdict = judge(listing := spec.find(request.exercise_id), parts, announce)
+            verdict = judge(listing := request.listing, parts, announce)
             result.write_bytes(pickle.dumps(verdict))  # it stands, even if the picture crashes
             if draw:
                 os.write(1, VERDICT_REACHED.encode())
-                clock.own.allow(request.seconds + _SECONDS_TO_DRAW)
+                clock.own.allow(request.limits.seconds + _SECONDS_TO_DRAW)
                 result.write_bytes(pickle.dumps(with_result(listing.exercise, parts, verdict)))
         except BaseException:
             result.write_bytes(pickle.dumps(traceback.format_exc()))
 
     printed = Printed()
-    ended = child.in_fork(attempt, printed.add, child.Limits(memory=request.memory))
+    ended = child.in_fork(attempt, printed.add, request.limits)
     reply: Verdict | str = pickle.loads(result.read_bytes()) if result.exists() else ""
     if not result.exists() or (ended.status and reply):  # a crash in the picture undoes "right"
-        so_far = Verdict(request.exercise_id, "wrong")
+        so_far = Verdict(request.listing.id, Status.WRONG)
         so_far = pickle.loads(case.read_bytes()) if case.exists() else so_far
         reply = dataclasses.replace(so_far, reason=_crash(ended, request, trace))
         ended.status = ended.status or 1
-    if isinstance(reply, Verdict) and reply.status == "wrong":
-        reply = dataclasses.replace(reply, printed=printed.text())
-    return reply, ended
+    return reply.with_printed(printed.text()) if isinstance(reply, Verdict) else reply, ended
 
 
 def _crash(ended: child.Ending, request: _Request, trace: Path) -> str:
-    lines = [
-        f"Your C++ {_fate(ended, request)}. "
-        "It ran in a process of its own, so your notebook is unharmed."
-    ]
+    lines = [f"Your C++ {ended}. It ran in a process of its own, so your notebook is unharmed."]
     for path in {part.path for part in request.parts if isinstance(part, InModule)}:
         lines.append(faults.place(trace, path, path.with_name("cell.txt").read_text("utf-8")))
     if -ended.status in faults.BAD_POINTER:
         lines.append("To learn more, call the function in a `%%cpp --sanitize` cell.")
     return "\n".join(filter(None, lines))
-
-
-def _fate(ended: child.Ending, request: _Request) -> str:
-    if ended.passed == "memory":
-        return f"took more than {request.memory / 1e9:g} GB of memory, and was stopped"
-    if ended.passed and ended.growing:
-        return f"was still taking more and more memory after {request.seconds} s, and was stopped"
-    if ended.passed:
-        return f"hung: it was still running after {request.seconds} s"
-    return faults.fate(ended.status)

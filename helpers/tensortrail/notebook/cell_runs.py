@@ -6,7 +6,6 @@ by the names in its text.
 """
 
 import contextlib
-import json
 import os
 import re
 import symtable
@@ -15,12 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..course import cells
+from ..course.magic_line import MAGIC
 from ..errors import UsageError
 from ..system import handout
 
 CELL_FILES = ".cell-files.json"
 
-_OPTION_LINE = re.compile(r"^[ \t]*%+cpp(_\w+)?[ \t]+(.*)", re.MULTILINE)
 _DEFINITION = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 
 
@@ -53,11 +53,11 @@ def follow(shell: Any) -> None:
 def write(file: Path, text: str) -> None:
     """Write a file for the running cell, but never over one that was made or edited elsewhere."""
     _being_made.add(file.resolve())
-    manifest, content = file.with_name(CELL_FILES), f"{text.rstrip()}\n".encode()
-    if not handout.write(manifest, [(file.name, content)]).kept:
+    content = f"{text.rstrip()}\n".encode()
+    if not handout.write(file.with_name(CELL_FILES), [(file.name, content)]).kept:
         return
     advice = "To use the cell's text, rename the file, and run the cell again."
-    if not handout.was_written(manifest, content, file.name):
+    if not _is_from_a_cell(file, content):
         raise UsageError(f"{file} has text that is not from a cell, so it is kept. {advice}")
     print(f"{file} has your own edits, which later cells will use. {advice}", file=sys.stderr)
 
@@ -76,12 +76,12 @@ def record(cell_id: str | None, text: str, failed: bool) -> dict[str, str]:
 def bound_by_magic(text: str) -> dict[str, str]:
     """Each name that a C++ cell binds, and whether as a module, a program or a value."""
     bound: dict[str, str] = {}
-    for suffix, line in _OPTION_LINE.findall(text):
+    for magic, line in MAGIC.findall(text):
         taken = re.findall(r"--in[ =]+(\w+)", line)
         bound |= {x: "value" for x in re.findall(r"--out[ =]+(\w+)", line) if x not in taken}
         bound |= dict.fromkeys(re.findall(r"--name[ =]+(\w+)", line), "program")
-        if suffix and (found := re.match(r"\w+(?!\S)", line)):
-            bound[found[0]] = "module"
+        if magic == "cpp_module" and (found := re.match(r"\s+(\w+)(?!\S)", line)):
+            bound[found[1]] = "module"
     return bound
 
 
@@ -96,9 +96,7 @@ def doubt_about(thing: str | Path) -> Doubt | None:
     if not _shell or key in _being_made:
         return None
     if not (run := _makers.get(key)):
-        if isinstance(thing, Path) and handout.was_written(
-            thing.with_name(CELL_FILES), thing.read_bytes(), thing.name
-        ):
+        if isinstance(thing, Path) and _is_from_a_cell(thing, thing.read_bytes()):
             return Doubt(f"{thing} is from before the kernel started. Run the cell that writes it.")
         return None
     latest = _latest[run.cell_id] if run.cell_id else run
@@ -136,16 +134,21 @@ def _names_in(text: str) -> list[str]:
     return [*names, *bound_by_magic(text)]
 
 
-def _notebook() -> Path:
-    return Path(os.environ.get("JPY_SESSION_NAME", ""))  # Jupyter's server sets it
+def _is_from_a_cell(file: Path, content: bytes) -> bool:
+    return handout.was_written(file.with_name(CELL_FILES), content, file.name)
+
+
+def saved_notebook() -> Path | None:
+    path = Path(os.environ.get("JPY_SESSION_NAME", ""))  # Jupyter's server sets it
+    return path if path.is_file() else None
 
 
 def _saved_at() -> int:
-    return _notebook().stat().st_mtime_ns if _notebook().is_file() else 0
+    return path.stat().st_mtime_ns if (path := saved_notebook()) else 0
 
 
 def _saved_cells() -> dict[str, str]:
-    with contextlib.suppress(OSError, ValueError, LookupError):
-        cells = json.loads(_notebook().read_bytes())["cells"]
-        return {x["id"]: "".join(x["source"]) for x in cells if x["cell_type"] == "code"}
+    with contextlib.suppress(OSError, UsageError):
+        saved = cells.parse(path.read_bytes(), path)["cells"] if (path := saved_notebook()) else []
+        return {x["id"]: cells.text(x) for x in saved if x["cell_type"] == "code" and "id" in x}
     return {}

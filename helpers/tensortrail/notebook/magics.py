@@ -3,28 +3,30 @@
 import argparse
 import contextlib
 import functools
-import os
 import re
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..course import answers
 from ..cpp import capture, modules, standalone
 from ..cpp.building import build, precompiled, toolchain
+from ..cpp.explaining import sanitizer
 from ..cpp.program import Executable, Program
 from ..cpp.text import source
 from ..devices import choose, practice
 from ..draw.picture import show
 from ..errors import CellError, CompileError, RunError, UsageError, interruptible
+from ..system import folders
 from . import cell_runs, misplaced, options
+
+_FAULTS = {"compile-error": CompileError, "failure": RunError}
 
 
 def register(shell: Any) -> None:
-    _put_own_programs_on_the_path()
+    folders.put_first("PATH", folders.PROGRAMS)
     for magic in (cpp, cpp_module, cpp_header, write):
-        bound = functools.update_wrapper(functools.partial(magic, shell), magic)
+        bound = functools.update_wrapper(functools.partial(_call, magic, shell), magic)
         shell.register_magic_function(bound, "cell", magic.__name__)
     if misplaced.repair not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.insert(0, misplaced.repair)
@@ -32,20 +34,26 @@ def register(shell: Any) -> None:
         cell_runs.follow(shell)
 
 
+def _call(magic: Callable[[Any, str, str], None], shell: Any, line: str, cell: str) -> None:
+    try:
+        for name in re.findall(r"\{(\w+)", line):  # IPython leaves what it cannot expand
+            if name not in shell.user_ns and (advice := cell_runs.where_to_get(name)):
+                raise UsageError(advice)
+        with interruptible("The C++ has been stopped."):
+            magic(shell, line, cell if magic is write else source.unpasted(cell))
+    except BaseException:  # here too, since a magic may be called as a function, and caught
+        _withdraw(shell, cell_runs.bound_by_magic(f"%%{magic.__name__} {line}"))
+        raise
+
+
 def _after_cell(shell: Any, result: Any) -> None:
     if not result:
         return
     error, cell = result.error_before_exec or result.error_in_exec, result.info.raw_cell
-    if isinstance(error, NameError) and error.name:
-        _advise(cell_runs.where_to_get(error.name))
-    elif error:
-        _advise(misplaced.advice(cell))
+    name = error.name if isinstance(error, NameError) else None
+    if error and (advice := cell_runs.where_to_get(name) if name else misplaced.advice(cell)):
+        print(advice, file=sys.stderr)
     _withdraw(shell, cell_runs.record(getattr(result.info, "cell_id", None), cell, bool(error)))
-
-
-def _advise(sentence: str) -> None:
-    if sentence:
-        print(sentence, file=sys.stderr)
 
 
 def _withdraw(shell: Any, bound: dict[str, str]) -> None:
@@ -57,26 +65,6 @@ def _withdraw(shell: Any, bound: dict[str, str]) -> None:
             shell.user_ns[name] = modules.withdraw(modules.Unbuilt(name, kind))
 
 
-@contextlib.contextmanager
-def _binding(shell: Any, magic: str, line: str) -> Iterator[None]:
-    """Withdraws as `_after_cell` does, for a magic that is called as a function."""
-    try:
-        for name in re.findall(r"\{(\w+)", line):  # IPython leaves what it cannot expand
-            if name not in shell.user_ns and (advice := cell_runs.where_to_get(name)):
-                raise UsageError(advice)
-        yield
-    except BaseException:
-        _withdraw(shell, cell_runs.bound_by_magic(f"%%{magic} {line}"))
-        raise
-
-
-def _put_own_programs_on_the_path() -> None:
-    """An editor starts a kernel without activating its environment, where cmake and gdb are."""
-    programs = sysconfig.get_path("scripts")
-    if programs not in os.get_exec_path():
-        os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
-
-
 def cpp(shell: Any, line: str, cell: str) -> None:
     """Build the cell as a C++ program, and run it in a child process.
 
@@ -86,11 +74,7 @@ def cpp(shell: Any, line: str, cell: str) -> None:
 
     The cell is a whole program, or bare statements, which get <torch/torch.h> and a main().
     """
-    with _binding(shell, "cpp", line):
-        _build_and_run(shell, options.for_program(line), cell)
-
-
-def _build_and_run(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
+    chosen = options.parse("cpp", line)
     if chosen.name and answers.is_unwritten(cell):
         shell.user_ns[chosen.name] = modules.Unwritten(chosen.name, "program")
         return
@@ -98,7 +82,7 @@ def _build_and_run(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
         advice = cell_runs.where_to_get(missing[0]) or "Has the cell that makes it run?"
         raise UsageError(f"--in {missing[0]}: no such variable. {advice}")
     program = Program(
-        source.unpasted(cell),
+        cell,
         inputs={name: shell.user_ns[name] for name in chosen.inputs},
         outputs=list(dict.fromkeys([*chosen.outputs, *chosen.shown])),
         args=chosen.args,
@@ -110,18 +94,17 @@ def _build_and_run(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
         backend=practice.link_flags(),
     )
     with _expecting(chosen):
-        built = program.compile()
-        if built is None:
-            return
+        try:
+            built = program.compile().with_warnings_shown()
+        except CompileError as error:
+            if not (chosen.sanitize and sanitizer.is_missing(error.evidence)):
+                raise
+            return print(sanitizer.MISSING, file=sys.stderr)
         _passed(chosen, "compile-error")
         if chosen.name:
             shell.user_ns[chosen.name] = Executable(program, built)
             return
-        with contextlib.ExitStack() as saving:
-            variables = chosen.save and saving.enter_context(
-                standalone.saving(program, built, chosen.save)
-            )
-            values = program.run(built, variables)
+        values = standalone.run(program, built, chosen.save) if chosen.save else program.run(built)
         shell.user_ns.update({name: values[name] for name in chosen.outputs})
         if chosen.shown:
             show(*(values[name] for name in chosen.shown), names=chosen.shown)
@@ -135,20 +118,14 @@ def cpp_module(shell: Any, line: str, cell: str) -> None:
 
     The cell holds its own PYBIND11_MODULE(TORCH_EXTENSION_NAME, m). It runs inside the kernel.
     """
-    with _binding(shell, "cpp_module", line):
-        _build_and_bind(shell, options.for_module(line), source.unpasted(cell))
-
-
-def _build_and_bind(shell: Any, chosen: argparse.Namespace, cell: str) -> None:
+    chosen = options.parse("cpp_module", line)
     if answers.is_unwritten(cell):
         shell.user_ns[chosen.name] = modules.withdraw(modules.Unwritten(chosen.name))
         return
     if toolchain.has_torch():
         choose.find()  # the module may name the practice device, which exists only once asked for
     with _expecting(chosen):
-        built = build.module(chosen.name, cell, chosen.flags)
-        if built.warnings:
-            print(built.warnings, end="", file=sys.stderr)
+        built = build.module(chosen.name, cell, chosen.flags).build().with_warnings_shown()
         _passed(chosen, "compile-error")
         capture.follow_cells(shell)
         shell.user_ns[chosen.name] = modules.load(chosen.name, built.path)
@@ -160,15 +137,14 @@ def cpp_header(_shell: Any, line: str, cell: str) -> None:
 
     %%cpp_header FILE [--flags "..."] [--sycl] [--expect compile-error [--match TEXT]]
     """
-    chosen, cell = options.parser("cpp_header").parse_line(line), source.unpasted(cell)
+    chosen = options.parse("cpp_header", line)
     cell_runs.write(chosen.file, cell)  # even if it is faulty, so that no older one is used
-    usual = [toolchain.SYCL_HEADER] * (toolchain.SYCL_FLAG in chosen.flags)
-    usual += [precompiled.TORCH] * toolchain.has_torch()
-    text = "".join(f"#include <{name}>\n" for name in usual) + source.whole(cell) + "int main() {}"
+    usual = [toolchain.SYCL_HEADER] if toolchain.SYCL_FLAG in chosen.flags else []
+    usual += [precompiled.TORCH] if toolchain.has_torch() else []
+    text = source.including(usual) + source.whole(cell) + "int main() {}"
     with _expecting(chosen):
-        built = build.program(text, cell, [*chosen.flags, f"-I{chosen.file.parent}"])
-        if built.warnings:
-            print(built.warnings, end="", file=sys.stderr)
+        job = build.program(text, cell, [*chosen.flags, f"-I{chosen.file.parent}"])
+        job.build().with_warnings_shown()
         _passed(chosen, "compile-error")
 
 
@@ -177,32 +153,23 @@ def write(_shell: Any, line: str, cell: str) -> None:
 
     %%write FILE
     """
-    cell_runs.write(options.for_file(line), cell)
-
-
-class _NoFault(Exception):
-    pass
+    cell_runs.write(options.parse("write", line).file, cell)
 
 
 def _passed(chosen: argparse.Namespace, fault: str) -> None:
-    """Note that the cell has got past the point where `fault` could happen."""
+    """The cell has got past the point where `fault` could happen, so it is no longer expected."""
     if chosen.expect == fault:
-        raise _NoFault
+        chosen.expect, outcome = None, "ran" if fault == "failure" else "built"
+        raise _FAULTS[fault](f"--expect {fault}, but the cell {outcome} without one.")
 
 
 @contextlib.contextmanager
 def _expecting(chosen: argparse.Namespace) -> Iterator[None]:
-    """Print the fault that --expect names, and raise for any other outcome."""
-    expected = {"compile-error": CompileError, "failure": RunError}.get(chosen.expect)
+    """Print the fault that --expect names, and raise for any other."""
     try:
-        with interruptible("The C++ has been stopped."):
-            yield
-    except _NoFault:
-        assert expected
-        outcome = "built" if expected is CompileError else "ran"
-        raise expected(f"--expect {chosen.expect}, but the cell {outcome} without one.") from None
+        yield
     except CellError as error:
-        if type(error) is not expected:
+        if type(error) is not _FAULTS.get(chosen.expect):
             raise
         if chosen.match is not None and chosen.match not in f"{error.brief}\n{error.evidence}":
             raise type(error)(f"--match {chosen.match!r} is not in this fault:\n{error}") from None

@@ -3,7 +3,8 @@
 import ast
 import re
 
-_MAGIC = re.compile(r"\s*%%?(cpp(?:_module|_header)?|write)(?:\s+(.*))?$")
+from ..course.magic_line import MAGIC
+
 _NOT_PYTHON = re.compile(r"\s*(//|```)")
 _DIRECTIVE = r"#\s*include\s*[<\"]|#(define|undef|pragma|ifn?def)\s"
 _CPP = re.compile(rf"^\s*({_DIRECTIVE}|using namespace\s)|\w::\w+\s*[(<;{{]", re.MULTILINE)
@@ -12,13 +13,13 @@ _CPP = re.compile(rf"^\s*({_DIRECTIVE}|using namespace\s)|\w::\w+\s*[(<;{{]", re
 def repair(lines: list[str]) -> list[str]:
     """An input transformer for IPython."""
     for number, line in enumerate(lines):
-        if found := _MAGIC.match(line.lstrip("\ufeff\u200b").rstrip()):
+        if found := MAGIC.match(line):
             above = ["\n" if _NOT_PYTHON.match(each) else each for each in lines[:number]]
             if (line.startswith("%%") and not above) or not _is_whole(above):
                 break
             if any(re.match(rf"\s*({_DIRECTIVE})", each) for each in above):
                 break  # Python would take it for a comment
-            options, body = found[2] or "", "\n" * number + "".join(lines[number + 1 :])
+            options, body = found["line"].strip(), "\n" * number + "".join(lines[number + 1 :])
             if not body.strip():  # as in `%cpp std::cout << 1;`
                 options, body = "", options
             return [*above, f"get_ipython().run_cell_magic({found[1]!r}, {options!r}, {body!r})\n"]
@@ -30,7 +31,7 @@ def advice(cell: str) -> str:
     lines = cell.strip().splitlines()
     if cell.lstrip().startswith("%%") or _is_whole(repair([f"{line}\n" for line in lines])):
         return ""
-    if magic := next((line.strip() for line in lines if _MAGIC.match(line)), None):
+    if magic := next((found[0].strip() for found in MAGIC.finditer(cell)), None):
         return f"Remedy: Make `{magic}` the cell's first line. What is above it is read as Python."
     if _CPP.search(cell):
         return "Remedy: This is C++, so its first line must be `%%cpp` or `%%cpp_module NAME`."

@@ -40,14 +40,9 @@ def open_lab(folder: Path, page: str) -> NoReturn:
     lab += ["--ServerApp.log_level=ERROR", "--LabApp.log_level=ERROR"]  # the address still shows
     if os.geteuid() == 0:  # as in most containers
         lab.append("--allow-root")
-    _put_first("PATH", Path(sys.executable).parent)  # a venv may not have been activated
-    _put_first("JUPYTER_CONFIG_PATH", SETTINGS)
+    folders.put_first("PATH", folders.PROGRAMS)
+    folders.put_first("JUPYTER_CONFIG_PATH", SETTINGS)
     os.environ[updates.VARIABLE] = str(folder)
     os.chdir(folder)
     sys.stdout.flush()
     os.execv(sys.executable, [*lab, f"--ServerApp.root_dir={folder}"])
-
-
-def _put_first(variable: str, folder: Path) -> None:
-    if str(folder) not in (places := os.environ.get(variable, "").split(os.pathsep)):
-        os.environ[variable] = os.pathsep.join(filter(None, [str(folder), *places]))

@@ -15,6 +15,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import psutil
@@ -27,6 +28,14 @@ _POLL_SECONDS = 0.05
 _MARK = "TENSORTRAIL_CHILD"
 # Output is endless if it passes the first, or the second in each of that many seconds.
 _MOST_OUTPUT, _FLOOD_PER_SECOND, _FLOOD_SECONDS = 200 * 10**6, 100_000, 15
+_DEATHS: dict[int, str] = {
+    signal.SIGSEGV: "crashed (SIGSEGV): it touched memory that it does not own",
+    signal.SIGBUS: "crashed (SIGBUS): it touched memory that it does not own",
+    signal.SIGABRT: "aborted (SIGABRT)",
+    signal.SIGFPE: "crashed (SIGFPE), most likely by dividing an integer by zero",
+    signal.SIGILL: "crashed (SIGILL), perhaps at the end of a function with no return",
+    signal.SIGKILL: "was killed (SIGKILL), perhaps for using too much memory",
+}
 
 
 @dataclass(frozen=True)
@@ -36,14 +45,25 @@ class Limits:
     output: bool = False  # whether endless output stops it
 
 
-_NO_LIMITS = Limits()
-
-
 @dataclass
 class Ending:
+    limits: Limits
     status: int = 0  # negative for a signal, as in subprocess
     passed: str = ""  # the field of Limits that it was stopped for
     growing: bool = False  # its memory was still rising fast
+
+    def __str__(self) -> str:
+        """Finishes the sentence 'The program ...'."""
+        if self.passed == "seconds":
+            growth = ", while taking more and more memory" if self.growing else ""
+            return f"timed out after {self.limits.seconds:g} s{growth}"
+        if self.passed == "memory":
+            return f"took more than {self.limits.memory / 1e9:.2g} GB of memory, and was stopped"
+        if self.passed == "output":
+            return "would not stop printing, and was stopped"
+        if (number := -self.status) <= 0:
+            return f"exited with status {self.status}"
+        return _DEATHS.get(number, f"was ended by signal {number} ({signal.strsignal(number)})")
 
 
 @contextlib.contextmanager
@@ -52,9 +72,7 @@ def supervised(command: Sequence[str], **options: Any) -> Iterator[subprocess.Po
     with subprocess.Popen(command, start_new_session=True, **options) as process:
         # A killed kernel runs no clean-up, but its pipes close, and that wakes the watchdog.
         watchdog = ["/bin/sh", "-c", 'read line; kill -s KILL -- "-$0"', str(process.pid)]
-        with subprocess.Popen(
-            watchdog, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-        ):
+        with subprocess.Popen(watchdog, stdin=PIPE, stderr=DEVNULL, start_new_session=True):
             try:
                 yield process
             finally:
@@ -67,20 +85,14 @@ def run(
     stderr: Sink,
     *,
     env: Mapping[str, str] | None = None,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits = Limits(),
     tick: Callable[[], object] = lambda: None,
     cwd: str | os.PathLike[str] | None = None,
 ) -> Ending:
     """Run `command` with an empty stdin, passing on its output as it is written."""
     mark = uuid.uuid4().hex
-    with supervised(
-        command,
-        env={**os.environ, **(env or {}), _MARK: mark},
-        cwd=cwd,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    ) as process:
+    env = {**os.environ, **(env or {}), _MARK: mark}
+    with supervised(command, env=env, cwd=cwd, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
         pipes = _Pipes({process.stdout: stdout, process.stderr: stderr})
         try:
             ending = _watch(process, pipes, limits, clock.Clock(limits.seconds), tick)
@@ -95,8 +107,7 @@ def run(
 
 def in_fork(work: Callable[[], object], output: Sink, limits: Limits) -> Ending:
     """Call `work` in a copy of this process, which may crash."""
-    reading, writing = os.pipe()
-    timer = clock.Clock(limits.seconds)
+    (reading, writing), timer = os.pipe(), clock.Clock(limits.seconds)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about forking with threads
         pid = os.fork()
@@ -113,58 +124,44 @@ def in_fork(work: Callable[[], object], output: Sink, limits: Limits) -> Ending:
             os._exit(0)
     os.close(writing)
     with open(reading, "rb") as pipe:
-        process, pipes = _Fork(pid), _Pipes({pipe: output})
+        process, pipes = psutil.Process(pid), _Pipes({pipe: output})
         try:
             ending = _watch(process, pipes, limits, timer, lambda: None)
         finally:
-            if process.poll() is None:
-                os.kill(pid, signal.SIGKILL)
-        ending.status = process.wait()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        ending.status = int(process.wait())
         pipes.drain()
     return ending
 
 
-class _Fork:
-    """As much of a Popen as `_watch` needs."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self._status: int | None = None
-
-    def poll(self, options: int = os.WNOHANG) -> int | None:
-        if self._status is None and (ended := os.waitpid(self.pid, options))[0]:
-            self._status = os.waitstatus_to_exitcode(ended[1])
-        return self._status
-
-    def wait(self) -> int:
-        return self.poll(0) or 0
+def _is_running(process: "subprocess.Popen[bytes] | psutil.Process") -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
+        return process.wait(0) is None
+    return True
 
 
 def _watch(
-    process: "subprocess.Popen[bytes] | _Fork",
-    pipes: "_Pipes",
-    limits: Limits,
-    timer: clock.Clock,
-    tick: Callable[[], object],
+    process: Any, pipes: "_Pipes", limits: Limits, timer: clock.Clock, tick: Callable[[], object]
 ) -> Ending:
     """Pass on its output until it ends, or passes a limit and has had time to say where."""
-    ending, deadline, next_look = Ending(), math.inf, time.monotonic() + _POLL_SECONDS
+    ending, deadline, next_look = Ending(limits), math.inf, time.monotonic() + _POLL_SECONDS
     sizes: collections.deque[int] = collections.deque(maxlen=int(3 / _POLL_SECONDS))
-    while process.poll() is None and time.monotonic() < deadline:
+    while _is_running(process) and time.monotonic() < deadline:
         pipes.pump(_POLL_SECONDS if pipes.open else 0.001)
         if ending.passed or (now := time.monotonic()) < next_look:
             continue
         next_look = now + _POLL_SECONDS
         tick()
         with contextlib.suppress(psutil.Error):
-            memory = psutil.Process(process.pid).memory_info()
-            sizes.extend([memory.rss - getattr(memory, "shared", 0)] * bool(memory.rss))
+            if (memory := psutil.Process(process.pid).memory_info()).rss:
+                sizes.append(memory.rss - getattr(memory, "shared", 0))
         passed = {
             "memory": bool(sizes) and sizes[-1] > limits.memory,
             "output": limits.output and pipes.flooded,
             "seconds": timer.has_run_out(process.pid),
         }
-        if any(passed.values()) and process.poll() is None:
+        if any(passed.values()) and _is_running(process):
             ending.passed, deadline = next(filter(passed.get, passed)), now + 1
             os.kill(process.pid, signal.SIGQUIT)
     ending.growing = bool(sizes) and sizes[-1] - sizes[0] > 20 * 10**6

@@ -2,9 +2,9 @@
 
 import contextlib
 import math
-import multiprocessing.sharedctypes
 import time
 from collections.abc import Iterator
+from multiprocessing.sharedctypes import RawValue
 
 import psutil
 
@@ -19,9 +19,7 @@ class Clock:
     """
 
     def __init__(self, seconds: float = math.inf) -> None:
-        self._used, self._limit = (
-            multiprocessing.sharedctypes.RawValue("d", x) for x in (0, seconds)
-        )
+        self._used, self._limit = RawValue("d", 0), RawValue("d", seconds)
         self._read_at, self._computed = time.monotonic(), 0.0
 
     def allow(self, seconds: float) -> None:

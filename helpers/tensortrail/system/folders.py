@@ -7,18 +7,20 @@ import os
 import pwd
 import shutil
 import stat
-import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
 from ..errors import SetupError
+from .lazy import shell
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 MANIFEST = ".tensortrail.json"
+# An editor or a hub starts this Python without activating its environment, where cmake and gdb are.
+PROGRAMS = Path(sysconfig.get_path("scripts"))
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _LEAST_SCRATCH = 1 << 20
@@ -30,20 +32,13 @@ def notebooks() -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parents[1] / "notebooks"
 
 
-def lessons() -> list[Path]:
-    """Every solved notebook: the core in order, then the tracks."""
-    root = notebooks()
-    return [*sorted(root.glob("[0-9]*.ipynb")), *sorted(root.glob("tracks/*/[0-9]*.ipynb"))]
-
-
 def is_workspace(folder: Path) -> bool:
     return os.path.exists(folder / MANIFEST)
 
 
 def here() -> Path:
     """The current folder, or in a kernel its notebook's, which `%cd` does not change."""
-    shell: Any = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
-    return Path(shell.starting_dir) if hasattr(shell, "kernel") else Path.cwd()
+    return Path(shell().starting_dir) if hasattr(shell(), "kernel") else Path.cwd()
 
 
 def workspace_here() -> Path | None:
@@ -51,6 +46,10 @@ def workspace_here() -> Path | None:
     with contextlib.suppress(OSError):  # the folder may have been deleted
         return next(filter(is_workspace, [here(), *here().parents]), None)
     return None
+
+
+def is_local_file(path: Path) -> bool:
+    return not path.is_absolute() and ".." not in path.parts and path.is_file()
 
 
 def cache() -> Path:
@@ -97,31 +96,30 @@ def protect(folder: Path) -> None:
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     """A temporary folder. Running out of room in it is a SetupError."""
+    folder = None
     try:
-        temporary = tempfile.TemporaryDirectory(prefix="tensortrail-")
-    except OSError as error:
-        raise _unusable_scratch(error) from None
-    with temporary as name:
-        try:
+        with tempfile.TemporaryDirectory(prefix="tensortrail-") as folder:
             # Asked first, as a child process that finds it full could only seem to have failed.
-            if shutil.disk_usage(name).free < _LEAST_SCRATCH:
-                raise no_room(Path(name).parent)
-            yield Path(name)
-        except OSError as error:
-            if error.errno not in NO_ROOM:
-                raise
-            raise _unusable_scratch(error) from None
+            if shutil.disk_usage(folder).free < _LEAST_SCRATCH:
+                raise no_room(Path(folder).parent)
+            yield Path(folder)
+    except OSError as error:
+        if folder and error.errno not in NO_ROOM:
+            raise
+        raise SetupError(
+            f"Cannot write to the temporary folder ({error}). "
+            "Make room there, or set TMPDIR to another folder and start again."
+        ) from None
+
+
+def put_first(variable: str, folder: Path) -> None:
+    """Add a folder to one of this process's search paths, unless it is there."""
+    if str(folder) not in (places := os.environ.get(variable, "").split(os.pathsep)):
+        os.environ[variable] = os.pathsep.join(filter(None, [str(folder), *places]))
 
 
 def no_room(folder: Path) -> OSError:
     return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
-
-
-def _unusable_scratch(error: OSError) -> SetupError:
-    return SetupError(
-        f"Cannot write to the temporary folder ({error}). "
-        "Make room there, or set TMPDIR to another folder and start again."
-    )
 
 
 def _holding_programs(cache: Path) -> Iterator[tuple[Path, os.stat_result]]:

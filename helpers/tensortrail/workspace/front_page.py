@@ -6,19 +6,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..course import lessons
+from ..course import cells, edition, lessons
 from ..draw import markdown
 from ..errors import UsageError
 from ..system import folders, handout
-from . import cells, edition, progress, reports
-from .progress import NOT_ATTEMPTED, SOLVED, STARTED, UNREADABLE, WRONG
+from . import progress, reports
 from .updates import OURS_BESIDE, rewrite
 
 NAME = "index.ipynb"
 
 _CELL = "front-page"
 _NEW_PAGE, _TEMPLATE = Path(__file__).with_suffix(".json"), Path(__file__).with_suffix(".md")
-_MARKS = {SOLVED: "✓", WRONG: "✗", STARTED: "◐", NOT_ATTEMPTED: "○", UNREADABLE: "?"}
 
 
 def show_progress() -> None:
@@ -58,7 +56,7 @@ def _text(workspace: Path, here: Path) -> str:
     for part, chosen in lessons.parts().items():
         rows.append(f"| **{part}** | | |")
         for lesson in chosen:
-            marks = " ".join(_MARKS[learner.status(each)] for each in members.get(lesson.id, []))
+            marks = " ".join(learner.status(each).mark for each in members.get(lesson.id, []))
             day = learner.updates.get(lesson.place.as_posix(), "")
             rows.append(f"| [{lesson.title}]({links[lesson.id]}) | {marks} | {day} |")
     edited = [x for x in sorted(learner.updates) if os.path.exists(workspace / (x + OURS_BESIDE))]
@@ -68,7 +66,7 @@ def _text(workspace: Path, here: Path) -> str:
         total=len(exercises),
         next_steps="\n\n".join(reports.next_steps(learner, lambda id: _link(id, links))),
         rows="\n".join(rows),
-        key=" · ".join(f"{mark} {status}" for status, mark in _MARKS.items()),
+        key=" · ".join(f"{status.mark} {word}" for status, word in reports.WORDS.items()),
         edited="".join(notes),
     )
 

@@ -9,20 +9,21 @@ import re
 import sys
 from pathlib import Path
 
+from ..course.status import Status, verdicts_in
+
 NAME = ".tensortrail.log"
 
-_VERDICT = re.compile(r"^\S+ Exercise (\S+): (right|wrong)\r?$", re.MULTILINE)
 _UPDATE = re.compile(r"^(\d{4}-\d\d-\d\d)\S* Updated (\S+)\r?$", re.MULTILINE)
 
 
-def parse(content: bytes) -> tuple[dict[str, str], dict[str, str]]:
+def parse(content: bytes) -> tuple[dict[str, Status], dict[str, str]]:
     """The latest verdict on each exercise, and the day on which each file was last updated."""
     text = content.decode("utf-8-sig", "replace")
-    return dict(_VERDICT.findall(text)), {name: day for day, name in _UPDATE.findall(text)}
+    return dict(verdicts_in(text, r"\S+ ")), {name: day for day, name in _UPDATE.findall(text)}
 
 
-def note_verdict(workspace: Path, exercise: str, status: str) -> None:
-    if status in ("right", "wrong"):  # a blank that is run after a reset takes nothing back
+def note_verdict(workspace: Path, exercise: str, status: Status) -> None:
+    if status in (Status.RIGHT, Status.WRONG):  # a blank, run after a reset, takes nothing back
         _append(workspace, f"Exercise {exercise}: {status}")
 
 

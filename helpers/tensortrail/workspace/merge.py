@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..course import answers, lessons
-from . import cells
-from .cells import KEPT, Cell, Origin
+from ..course import cells, lessons
+from ..course.cells import Cell, Origin
+from .origins import KEPT, UNKNOWN, origins_of
 
 _RETIRED_ID = f"{KEPT}exercises"
 _ALIKE = 0.4  # the share of words at which a new cell is taken for a rewriting of an old one
@@ -40,7 +40,7 @@ class _Weave:
             cells.short_name(exercise): [self.slots[ours[index]["id"]] for index in places]
             for exercise, places in cells.answer_cells(ours).items()
         }
-        origins = cells.origins(theirs, ours, place)
+        origins = origins_of(theirs, ours, place)
         had = {origin.id for origin in origins if origin}
         self.new = [slot for id, slot in self.slots.items() if id not in had]
         self.top: list[Cell] = []
@@ -98,7 +98,7 @@ class _Weave:
             if not slot:
                 self.here += [_note("cell-gone"), _kept(cell)]
             elif origin.exercise:
-                news = "unknown-blank" if origin.digest == cells.UNKNOWN else "new-blank"
+                news = "unknown-blank" if origin.digest == UNKNOWN else "new-blank"
                 slot.after += [_note(news), *map(_kept, halves), _kept(cell)]
             else:  # ours runs last, so that the cells below get what they expect
                 slot.before += [_note("both-changed"), _kept(cell)]
@@ -116,7 +116,7 @@ class _Weave:
         """They may have deleted the blank above `slot`, and answered in a cell of their own."""
         slots = [None, *self.slots.values()]
         above = slots[slots.index(slot) - 1]
-        if above and above in self.new and answers.TAG in cells.tags(above.cell):
+        if above and above in self.new and cells.ANSWER_TAG in cells.tags(above.cell):
             above.after += self._take_added(self.added)
 
     def _take_halves(self, answer: Cell) -> list[Cell]:
@@ -124,7 +124,8 @@ class _Weave:
         marks = (None, answer["metadata"].get(lessons.METADATA))
         for count in range(self.added, 0, -1):
             half = self.tail[-count]
-            if answers.TAG in cells.tags(half) and half["metadata"].get(lessons.METADATA) in marks:
+            mark = half["metadata"].get(lessons.METADATA)
+            if cells.ANSWER_TAG in cells.tags(half) and mark in marks:
                 return self._take_added(count)
         return []
 

@@ -8,18 +8,21 @@ import time
 from collections.abc import Callable, Sequence
 
 from ..course import lessons
+from ..course.cells import lesson_of
+from ..course.status import Status
 from . import progress
-from .cells import lesson_of
-from .progress import NOT_ATTEMPTED, SOLVED, STARTED, UNREADABLE, WRONG, Learner
+from .progress import Learner
 
-_MARKS = {SOLVED: "#", WRONG: "x", STARTED: "o", NOT_ATTEMPTED: ".", UNREADABLE: "?"}
-_KEY = "   ".join(f"{mark} {status}" for status, mark in _MARKS.items())
+# What a report calls each status, and its mark in any terminal.
+WORDS = {x: str(x) for x in Status if x != Status.NOT_CHECKED} | {Status.RIGHT: "solved"}
+_MARKS = dict(zip(WORDS, "#xo.?", strict=True))
+_KEY = "   ".join(f"{mark} {WORDS[status]}" for status, mark in _MARKS.items())
 
 
 def for_learner(learner: Learner, exercises: Sequence[str]) -> str:
     lines = []
     for lesson, members in by_lesson(exercises).items():
-        wrong = [each for each in members if learner.status(each) == WRONG]
+        wrong = [each for each in members if learner.status(each) == Status.WRONG]
         note = f"wrong: {', '.join(wrong)}" if wrong else ""
         lines.append(f"{lesson:11} {_marks(learner, members):7} {note}".rstrip())
     summary = f"{solved(learner, exercises)} of {len(exercises)} solved.   {_KEY}"
@@ -43,7 +46,7 @@ def for_class(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", _KEY]
     stuck = collections.Counter(
-        each for each in exercises for learner in learners if learner.status(each) == WRONG
+        each for each in exercises for learner in learners if learner.status(each) == Status.WRONG
     )
     if stuck:
         worst = ", ".join(f"{each} ({count})" for each, count in stuck.most_common(5))
@@ -56,11 +59,9 @@ def as_csv(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["learner", *exercises, "last active"])
     for learner in learners:
-        name, statuses = printable(learner.name), map(learner.status, exercises)
+        name, words = printable(learner.name), [WORDS[learner.status(x)] for x in exercises]
         # A spreadsheet runs =SUM(…), and turns 007 or 3-4 into a number or a date.
-        writer.writerow(
-            [name if name[0].isalpha() else f"'{name}", *statuses, _last_active(learner)]
-        )
+        writer.writerow([name if name[0].isalpha() else f"'{name}", *words, _last_active(learner)])
     return text.getvalue()
 
 
@@ -76,14 +77,15 @@ def printable(text: str) -> str:
 
 
 def solved(learner: Learner, exercises: Sequence[str]) -> int:
-    return sum(learner.status(each) == SOLVED for each in exercises)
+    return sum(learner.status(each) == Status.RIGHT for each in exercises)
 
 
 def next_steps(learner: Learner, link: Callable[[str], str]) -> list[str]:
     """Finish what is begun, else go on along the routes that are most like what they solved."""
     course = progress.exercises()
-    done = {each for each in course if learner.status(each) == SOLVED}
-    begun = [x for status in (WRONG, STARTED) for x in course if learner.status(x) == status]
+    done = {each for each in course if learner.status(each) == Status.RIGHT}
+    unfinished = Status.WRONG, Status.STARTED
+    begun = [each for status in unfinished for each in course if learner.status(each) == status]
     onwards: dict[int, dict[str, str]] = {}
     for name, route in [("", course), *lessons.routes(course)]:
         reached = max((at + 1 for at, each in enumerate(route) if each in done), default=0)
@@ -100,13 +102,13 @@ def next_steps(learner: Learner, link: Callable[[str], str]) -> list[str]:
 
 
 def _advice(learner: Learner, exercise: str) -> str:
-    if learner.status(exercise) == UNREADABLE:
+    if learner.status(exercise) == Status.UNREADABLE:
         return f"Its lesson cannot be read: `tensortrail reset {lesson_of(exercise)}` restores it."
     if exercise not in learner.places:
         return "Its lesson is missing or out of date: `tensortrail start` writes it."
-    if learner.status(exercise) == STARTED:
+    if learner.status(exercise) == Status.STARTED:
         return "You have begun an answer: run it, and then its check."
-    return f'For help, run hint("{exercise}").' if learner.status(exercise) == WRONG else ""
+    return f'For help, run hint("{exercise}").' if learner.status(exercise) == Status.WRONG else ""
 
 
 def _marks(learner: Learner, exercises: Sequence[str]) -> str:

@@ -9,11 +9,11 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..course import lessons
+from ..course import cells, edition, lessons
 from ..course.lessons import Lesson
 from ..errors import UsageError
 from ..system import folders, handout
-from . import cells, edition, journal, merge
+from . import journal, merge
 
 VARIABLE = "TENSORTRAIL_WORK"
 PREVIOUS = "previous"

@@ -18,7 +18,8 @@ import pytest
 from lesson_runs import RELEASES
 
 from tensortrail import excerpt
-from tensortrail.course import answers, lessons, tracks
+from tensortrail.course import lessons, tracks
+from tensortrail.course.cells import by_exercise
 from tensortrail.exercises import spec
 from tensortrail.system import folders
 
@@ -358,7 +359,7 @@ def released(release, lesson):
 @pytest.mark.parametrize("lesson", [lessons.find(f"itex/0{n}") for n in "12"], ids=lambda x: x.name)
 def test_each_released_id_is_in_its_lesson_or_retired(release, lesson):
     current, retired = ({x.id for x in spec.of_lesson(lesson, flag)} for flag in (False, True))
-    assert retired == set(answers.cells_by_id(released(release, lesson))) - current
+    assert retired == set(by_exercise(released(release, lesson))) - current
 
 
 @pytest.mark.parametrize("release", RELEASES)

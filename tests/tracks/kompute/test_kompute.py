@@ -11,6 +11,7 @@ import pytest
 from lesson_runs import RELEASES
 
 from tensortrail.course import answers, lessons
+from tensortrail.course.cells import by_exercise
 from tensortrail.cpp.building import toolchain
 from tensortrail.system import folders
 
@@ -240,7 +241,7 @@ OTHER_ANSWERS = {
 def test_answers_unlike_ours_pass(new_kernel, number):
     kernel = new_kernel()
     run_python_cells(kernel, number)
-    cells = answers.cells_by_id(nbformat.v4.new_notebook(cells=code_cells(number)))
+    cells = by_exercise(nbformat.v4.new_notebook(cells=code_cells(number)))
     others = {f"kompute/{number}.{name}": code for name, code in OTHER_ANSWERS[number].items()}
     assert set(others) == set(list(cells)[:-1])  # a build's other answer is in its exercise
     for id, code in others.items():
@@ -252,11 +253,15 @@ def test_answers_unlike_ours_pass(new_kernel, number):
 def test_wrong_constants_get_a_verdict_and_the_kernel_lives(new_kernel):
     kernel = new_kernel()
     run_python_cells(kernel, "02")
-    cells = answers.cells_by_id(nbformat.v4.new_notebook(cells=code_cells("02")))
+    cells = by_exercise(nbformat.v4.new_notebook(cells=code_cells("02")))
 
     def verdict(name, changes):
         [answer], check = cells[f"kompute/02.{name}"]
-        succeed(kernel, *answers.answered([answer.source], changes))
+        source = answers.solved(answer.source)
+        for old, new in changes.items():
+            assert source.count(old) == 1
+            source = source.replace(old, new)
+        succeed(kernel, source)
         return succeed(kernel, check.source)
 
     assert "starts 1000 workgroups" in verdict("postpone", {"later, groups,": "later,"})
@@ -270,7 +275,7 @@ def test_each_released_id_is_still_in_its_lesson(release, number):
     lesson = lessons.find(f"kompute/{number}")
     command = ["git", "show", f"{release}:notebooks/{lesson.place.as_posix()}"]
     then = nbformat.reads(subprocess.check_output(command, cwd=TRACK, text=True), 4)
-    assert set(answers.cells_by_id(then)) <= set(answers.cells_by_id(lesson.read()))
+    assert set(by_exercise(then)) <= set(by_exercise(lesson.read()))
 
 
 @pytest.mark.skipif(sys.prefix != sys.base_prefix, reason="this Kompute is the site's own")

@@ -12,7 +12,8 @@ import torch
 from lesson_runs import RELEASES, verdicts
 
 from tensortrail import CompileError, UsageError, project
-from tensortrail.course import answers, lessons, refresh
+from tensortrail.course import lessons, refresh
+from tensortrail.course.cells import by_exercise
 from tensortrail.exercises import spec
 from tensortrail.system import folders
 
@@ -130,7 +131,7 @@ def released(release, lesson):
 def test_each_released_id_is_in_its_lesson_or_retired(release, name):
     lesson = lessons.find(name)
     current, retired = ({x.id for x in spec.of_lesson(lesson, flag)} for flag in (False, True))
-    assert retired == set(answers.cells_by_id(released(release, lesson))) - current
+    assert retired == set(by_exercise(released(release, lesson))) - current
 
 
 @pytest.mark.slow

@@ -7,11 +7,10 @@ for that one, so an empty copy of it turns them on.
 import dataclasses
 import re
 
-import nbformat
 import pytest
 import torch
 
-from tensortrail.course import projects
+from tensortrail.course import lessons, projects
 from tensortrail.cpp.building import header_choice, libtorch, precompiled, toolchain
 from tensortrail.cpp.program import Program
 from tensortrail.doctor import device_checks
@@ -22,16 +21,17 @@ XPU_ONLY = re.compile(r"\b(c10|at|ATen)(::|/)xpu\b|^\s*#\s*(el)?if.*xpu", re.I |
 
 
 def sources():
-    for lesson in folders.lessons():
-        for cell in nbformat.read(lesson, 4).cells:
+    for lesson in lessons.every():
+        for cell in lesson.read().cells:
             if cell.cell_type == "code" and cell.source.startswith("%%cpp"):
                 line, _, body = cell.source.partition("\n")
                 text = body if "_module" in line else Program(body).text()
-                yield f"{lesson.stem}-{cell.id}", text, lesson.parent
+                yield f"{lesson.name}-{cell.id}", text, lesson.path.parent
     for file in projects.files():
         if file.suffix in (".h", ".cpp", toolchain.SYCL_SUFFIX):
             yield file.name, file.read_text(), file.parent
-    yield "doctor", Program(device_checks._XPU_PROPERTIES).text(), folders.notebooks()
+    cell = (device_checks._CELLS / "xpu_properties.cpp").read_text()
+    yield "doctor", Program(cell).text(), folders.notebooks()
 
 
 GUARDED = {name: rest for name, *rest in sources() if XPU_ONLY.search(rest[0])}

@@ -1,6 +1,7 @@
 """Turn a cell's source into a cached program or Python module."""
 
 import dataclasses
+import math
 import os
 import re
 import stat
@@ -12,9 +13,11 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from ...errors import CompileError, SetupError, UsageError
+from ...system import folders
 from ..explaining import diagnostics
 from ..text import source, statements
 from . import cache, header_choice, libtorch, precompiled, progress_line, sycl, toolchain
+from .header_choice import Choice, Plain
 from .toolchain import SUPPORT, Toolchain
 
 _OURS = ("**/*.py", "**/*.ini", "support/module.map")  # a build's warnings hold advice
@@ -29,12 +32,14 @@ class Built:
     path: Path
     warnings: str
 
+    def with_warnings_shown(self) -> "Built":
+        if self.warnings:
+            print(self.warnings, end="", file=sys.stderr, flush=True)
+        return self
+
     def local_files(self) -> list[Path]:
         """The files under the current folder that went into it."""
-        paths = {Path(name) for name in cache.inputs(self.path.parent)}
-        return sorted(
-            p for p in paths if not p.is_absolute() and ".." not in p.parts and p.is_file()
-        )
+        return list(filter(folders.is_local_file, cache.local_inputs(self.path.parent)))
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Job:
     flags: list[str]  # the author's own
     compile_flags: list[str]
     link_flags: list[str]
-    unit: precompiled.Unit | header_choice.Plain
+    unit: Choice
     kernel_files: Sequence[str] = ()  # each is built by itself, as a library to link
     kernel_inputs: Sequence[str] = ()  # what those builds read
 
@@ -69,40 +74,26 @@ class Job:
 
     def reading_flags(self) -> list[str]:
         """The flags that decide how the text is read."""
-        return [
-            *self.tools.compile_flags,
-            *self.tools.cell_flags,
-            *self.compile_flags,
-            *["-iquote", "."],
-            *(self.unit.compile_flags if self.unit else []),
-        ]
+        own = [*self.tools.compile_flags, *self.tools.cell_flags, *self.compile_flags]
+        return [*own, "-iquote", ".", *self.unit.compile_flags]
 
     def _arguments(self, folder: Path) -> list[str]:
-        return [
-            *self.reading_flags(),
-            str(folder / "source.cpp"),
-            *self.tools.linker_flags,
-            *self.flags,
-            *(self.unit.link_flags if self.unit else []),
-            *self.link_flags,
-            *["-o", str(folder / self.output)],
-        ]
+        file, made = str(folder / "source.cpp"), str(folder / self.output)
+        linking = [*self.tools.linker_flags, *self.flags, *self.unit.link_flags, *self.link_flags]
+        return [*self.reading_flags(), file, *linking, "-o", made]
 
     def _compile(self, folder: Path) -> toolchain.Compilation:
-        reason = self.unit.reason if isinstance(self.unit, header_choice.Plain) else ""
-        due = time.monotonic() + _PATIENCE
+        reason = self.unit.reason if isinstance(self.unit, Plain) else ""
+        due = time.monotonic() + (_PATIENCE if reason else math.inf)
         with progress_line.shown(f"This build is slow, because {reason}.") as tick:
-            return self.tools.call(
-                self._arguments(folder),
-                folder,
-                lambda: reason and time.monotonic() >= due and tick(),
-            )
+            arguments = self._arguments(folder)
+            return self.tools.call(arguments, folder, lambda: time.monotonic() >= due and tick())
 
     def _fill(self, folder: Path) -> list[str]:
         (folder / "source.cpp").write_text(self.text, encoding="utf-8")
         result = self._compile(folder)
         if self.unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
-            plain = header_choice.Plain("the compiled headers did not suit it")
+            plain = Plain("the compiled headers did not suit it")
             return dataclasses.replace(self, unit=plain)._fill(folder)
         made = folder / self.output  # flags such as -c and -E leave no program
         if not (result.succeeded and made.exists() and made.stat().st_mode & stat.S_IXUSR):
@@ -116,17 +107,7 @@ class Job:
         return [*result.files_read, *others, *self.kernel_inputs]
 
 
-def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()) -> Built:
-    return program_job(text, cell, flags, backend).build()
-
-
-def module(name: str, cell: str, flags: Sequence[str] = ()) -> Built:
-    return module_job(name, cell, flags).build()
-
-
-def program_job(
-    text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()
-) -> Job:
+def program(text: str, cell: str, flags: Sequence[str] = (), backend: Sequence[str] = ()) -> Job:
     """`backend` has the linker flags of a device that torch does not ship."""
     tools, flags, kernel_files = _sorted_out(flags)
     # Before glibc 2.34, std::thread needs that library.
@@ -136,14 +117,12 @@ def program_job(
         if tools.torch.libraries:  # a compiled model asks for it by name, and has no rpath
             link += libtorch.always_linked("-ltorch")
     unit = _shortcut(tools, text, flags)
-    if unit and unit.link_flags:  # its object needs Python's library, which only a module has
-        unit = header_choice.Plain(
-            f"<{precompiled.EXTENSION}> is compiled ahead only for %%cpp_module"
-        )
+    if unit.link_flags:  # its object needs Python's library, which only a module has
+        unit = Plain(f"<{precompiled.EXTENSION}> is compiled ahead only for %%cpp_module")
     return Job(tools, "cell", text, cell, flags, [f"-I{SUPPORT}/include"], link, unit, kernel_files)
 
 
-def module_job(name: str, cell: str, flags: Sequence[str] = ()) -> Job:
+def module(name: str, cell: str, flags: Sequence[str] = ()) -> Job:
     tools, flags, kernel_files = _sorted_out(flags)
     if not tools.torch.compile_flags:
         raise SetupError("%%cpp_module needs torch or pybind11, and this environment has neither.")
@@ -210,7 +189,7 @@ def prepare(starts: Iterable[str]) -> None:
     """Do the one-time builds for cells that start with those headers, each set as one string."""
 
     def compile_headers(start: str) -> None:
-        text = "".join(f"#include <{name}>\n" for name in start.split())
+        text = source.including(start.split())
         _shortcut(toolchain.for_sycl() if toolchain.SYCL_HEADER in start else tools, text, [])
 
     tools = toolchain.current()
@@ -242,9 +221,7 @@ def preloading(name: str) -> dict[str, str]:
     return {key: f"{ours}:{os.environ.get(key, '')}".rstrip(":") for key, ours in first.items()}
 
 
-def _shortcut(
-    tools: Toolchain, text: str, flags: Sequence[str], as_module: bool = False
-) -> precompiled.Unit | header_choice.Plain:
+def _shortcut(tools: Toolchain, text: str, flags: Sequence[str], as_module: bool = False) -> Choice:
     choose = sycl.choose if tools.sycl else header_choice.choose
     return choose(tools, text, flags, as_module=as_module)
 

@@ -31,17 +31,12 @@ _INSTALLED = tuple({sys.prefix + os.sep, sys.base_prefix + os.sep, "/usr/"})
 # Fills a folder, and returns the paths that the result depends on, present or not.
 Recipe = Callable[[Path], Iterable[str]]
 
-
 _may_build = contextvars.ContextVar("may_build", default=True)
-
-
-class NotBuilt(TensorTrailError):
-    pass
 
 
 @contextlib.contextmanager
 def only_finished() -> Iterator[None]:
-    """In this block, `entry` raises NotBuilt where it would have built or waited."""
+    """In this block, `entry` raises where it would have built or waited."""
     token = _may_build.set(False)
     try:
         yield
@@ -71,7 +66,7 @@ def entry(identity: object, recipe: Recipe) -> Path:
     if found := _find(key):
         return found
     if not _may_build.get():
-        raise NotBuilt
+        raise TensorTrailError("It has not been built.")
     root = folders.cache()
     try:
         (root / "builds").mkdir(0o755, exist_ok=True)
@@ -98,12 +93,12 @@ def inputs(built: Path) -> dict[str, str]:
     return dict(json.loads((built / "inputs.json").read_bytes()))
 
 
-def changed_inputs(built: Path) -> list[str]:
-    """Those of an entry's inputs under the current folder that are no longer as it read them."""
+def local_inputs(built: Path) -> dict[Path, bool]:
+    """An entry's inputs under the current folder, and whether each is still as it was read."""
     with contextlib.suppress(OSError):  # the entry may have been evicted
-        own = {path: was for path, was in inputs(built).items() if not os.path.isabs(path)}
-        return [path for path, was in own.items() if stamp(path) != was]
-    return []
+        own = {x: was for x, was in sorted(inputs(built).items()) if not os.path.isabs(x)}
+        return {Path(path): stamp(path) == was for path, was in own.items()}
+    return {}
 
 
 def keep_log(text: str) -> Path:

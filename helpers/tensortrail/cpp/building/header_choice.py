@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..text import preamble
+from ..text.preamble import Before, Preamble
 from . import cache, precompiled
 from .precompiled import EXTENSION, SCRIPT, TORCH, VECTORS, Unit
 from .toolchain import Toolchain
@@ -35,9 +36,13 @@ class Plain:
     """No shortcut. `reason` is empty if the build is quick anyway."""
 
     reason: str = ""
+    compile_flags = link_flags = ()
 
     def __bool__(self) -> Literal[False]:
         return False
+
+
+Choice = Unit | Plain
 
 
 def choose(
@@ -47,7 +52,7 @@ def choose(
     *,
     as_module: bool = False,
     offered: Sequence[Headers] = (),
-) -> Unit | Plain:
+) -> Choice:
     if not tools.torch.libraries:
         return Plain()
     start = preamble.read(text, [flag[2:] for flag in flags if flag.startswith("-I")])
@@ -61,23 +66,19 @@ def choose(
         return Plain(f"of the flag {odd[0]}")
     tools = dataclasses.replace(tools, dialect=(*tools.dialect, *dialect))
     given = {found[1] for x in flags if x not in dialect and (found := re.match(r"-[DU](\w+)", x))}
-    outcome: Unit | Plain = Plain("torch's headers could not be compiled ahead with these flags")
+    outcome: Choice = Plain("torch's headers could not be compiled ahead with these flags")
     for headers in fitting:
         if unit := precompiled.if_possible(precompiled.build, tools, headers):
             before = [included[name] for name in headers]
-            if not isinstance(outcome := _fit(tools, unit, start, before, given, as_module), Plain):
+            if outcome := _fit(tools, unit, before, given, as_module and start.defines_operators):
                 break
     return outcome
 
 
 def _fit(
-    tools: Toolchain,
-    unit: Unit,
-    start: preamble.Preamble,
-    before: list[preamble.Before],
-    given: set[str],
-    as_module: bool,
-) -> Unit | Plain:
+    tools: Toolchain, unit: Unit, before: list[Before], given: set[str], wraps: bool
+) -> Choice:
+    """`wraps` says that a module's operators need our wrapper of torch/library.h."""
     # A unit silently ignores a macro that would have changed its headers.
     macros = given.union(*(each.macros for each in before))
     if clashing := macros and sorted(macros & unit.words()):
@@ -85,7 +86,7 @@ def _fit(
     if not any(each.has_code for each in before):
         return unit
     # That code must not see torch's declarations, so the unit has to arrive where it is included.
-    if tools.sycl or not unit.in_place_flags or (as_module and start.defines_operators):
+    if tools.sycl or not unit.in_place_flags or wraps:
         return Plain("it has code above torch's #include. Put that #include first")
     flags = [*unit.in_place_flags, f"-I{_importing_headers(tools, unit.headers)}"]
     return dataclasses.replace(unit, compile_flags=flags, module_flags=[])
@@ -100,7 +101,7 @@ def _importing_headers(tools: Toolchain, headers: Headers) -> Path:
     text = "#pragma clang system_header\n" + "".join(f'import "{file}";\n' for file in files)
 
     def recipe(folder: Path) -> list[str]:
-        for name in [*headers, *["torch/all.h"] * (TORCH in headers)]:
+        for name in (*headers, "torch/all.h") if TORCH in headers else headers:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
         return []
@@ -108,21 +109,19 @@ def _importing_headers(tools: Toolchain, headers: Headers) -> Path:
     return cache.entry(["importing", text], recipe)
 
 
-def _under_our_names(
-    headers: dict[str, preamble.Before], as_module: bool
-) -> dict[str, preamble.Before]:
+def _under_our_names(headers: dict[str, Before], as_module: bool) -> dict[str, Before]:
     """<torch/torch.h> is <torch/all.h>, to which a module's flags add <torch/python.h>."""
     same = {"torch/all.h": [TORCH], EXTENSION: [TORCH, EXTENSION]}
     same |= {TORCH: [TORCH, EXTENSION]} if as_module else {}
     same |= {"torch/python.h": [EXTENSION]} if "torch/all.h" in headers else {}
-    named: dict[str, preamble.Before] = {}
+    named: dict[str, Before] = {}
     for header, before in headers.items():
         for name in same.get(header, [header]):
             named.setdefault(name, before)
     return named
 
 
-def _why_none_fits(start: preamble.Preamble, text: str) -> str:
+def _why_none_fits(start: Preamble, text: str) -> str:
     if start.obstacle and re.search(r'[<"](torch|ATen)/', text):
         return f"torch's #include comes after {start.obstacle}. Put <{TORCH}> first"
     if any(name.startswith(("torch/", "ATen/")) for name in start.headers):

@@ -10,6 +10,8 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...system.lazy import cpp_extension, torch
+
 _OLDEST_STANDARD = 20  # header units need it, and every compiler must read a cell alike
 _HOST_ONLY_SYCL = "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"  # a cell may use a queue with no kernel
 
@@ -32,12 +34,8 @@ def has_torch() -> bool:
 def installed() -> Torch:
     if not has_torch():
         return Torch(compile_flags=_pybind11_alone())
-    import torch
-
     # It warns on import where a CUDA build has no GPU, which would land in the first C++ cell.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
-    from torch.utils import cpp_extension
-
     includes = [*cpp_extension.include_paths(), sysconfig.get_path("include")]
     if torch.version.cuda and cpp_extension.CUDA_HOME:
         includes += cpp_extension.include_paths("cuda")
@@ -69,7 +67,7 @@ def installed() -> Torch:
     for backend in ("cuda", "hip", "xpu"):
         if (own / f"libtorch_{backend}{suffix}").exists():
             names += [f"torch_{backend}", f"c10_{backend}"]
-    link_flags += always_linked(*(f"-l{name}" for name in names), *["-lsycl"] * bool(sycl))
+    link_flags += always_linked(*(f"-l{name}" for name in ([*names, "sycl"] if sycl else names)))
     libraries = [str(own / f"lib{name}{suffix}") for name in [*names, "torch_python"]]
 
     config = Path(torch.utils.cmake_prefix_path, "Torch", "TorchConfig.cmake")

@@ -4,20 +4,19 @@ clang and icpx get C++20 header units; other compilers get a precompiled header.
 says when a cell may use one.
 """
 
-import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import TensorTrailError
+from ..text import source
 from . import cache, progress_line
 from .toolchain import Toolchain
 
 TORCH, SCRIPT, EXTENSION = "torch/torch.h", "torch/script.h", "torch/extension.h"
 VECTORS = "ATen/cpu/vec/vec.h"
 
-_WORD = re.compile(rb"//[^\n]*|/\*.*?\*/|(\w+)", re.DOTALL)
 # Of this file alone: units take minutes, and the rest of the helper only reaches them as flags.
 _MAKER = cache.digest(Path(__file__))
 _unbuildable: set[object] = set()
@@ -70,7 +69,7 @@ def build(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
         if modular:
             header.write_text(f"import <{headers[-1]}>;\n")
             kind = ["-fmodule-header=system", "-xc++-system-header", headers[-1]]
-            codegen = ["-Xclang", "-fmodules-codegen"] * with_object
+            codegen = ["-Xclang", "-fmodules-codegen"] if with_object else []
             steps = [[*base, *codegen, *kind, "-o", f"{folder}/unit.pcm"]]
         elif toolchain.is_clang:
             # clang records where the header was, so it must not be in a folder that moves.
@@ -85,10 +84,10 @@ def build(toolchain: Toolchain, headers: tuple[str, ...]) -> Unit:
             steps.append([*base, *split, "-c", f"{folder}/unit.pcm", "-o", f"{folder}/unit.o"])
         label = " and ".join(f"<{name}>" for name in headers)
         files_read = compile_once(toolchain, steps, folder, label)
-        words = {w for path in files_read for w in _WORD.findall(Path(path).read_bytes())}
-        if parent:
-            words.update((parent.folder / "words").read_bytes().split())
-        (folder / "words").write_bytes(b"\n".join(words))
+        words = parent.words() if parent else set()
+        for path in files_read:
+            words |= source.words(source.code_only(Path(path).read_text("ascii", "ignore")))
+        (folder / "words").write_text("\n".join(words))
         return files_read
 
     folder = cache.entry([_MAKER, toolchain.identity(), headers, inherited], recipe)

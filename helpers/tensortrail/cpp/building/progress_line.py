@@ -12,21 +12,7 @@ LINES = re.compile(r"^(Compiling .*, once only|This build is slow, because) .*\n
 
 _SECONDS_PER_DOT = 2
 
-
-class _Line:
-    def __init__(self, label: str) -> None:
-        self.last: float | None = None
-        self._label, self._lock = label, threading.Lock()
-
-    def tick(self) -> None:
-        with self._lock:
-            if self.last is None or time.monotonic() - self.last >= _SECONDS_PER_DOT:
-                text = f"{self._label} " if self.last is None else "."
-                print(text, end="", file=sys.stderr, flush=True)
-                self.last = time.monotonic()
-
-
-_open: list[_Line] = []
+_open: list[Callable[[], None]] = []
 
 
 @contextlib.contextmanager
@@ -35,13 +21,18 @@ def shown(label: str) -> Iterator[Callable[[], None]]:
 
     Work inside another such block, on any thread, shares that block's line.
     """
-    if _open:
-        yield _open[0].tick
-        return
-    _open.append(line := _Line(label))
+    lock, printed_at = threading.Lock(), list[float]()
+
+    def tick() -> None:
+        with lock:
+            if not printed_at or time.monotonic() - printed_at[-1] >= _SECONDS_PER_DOT:
+                print("." if printed_at else f"{label} ", end="", file=sys.stderr, flush=True)
+                printed_at.append(time.monotonic())
+
+    _open.append(tick)
     try:
-        yield line.tick
+        yield _open[0]
     finally:
-        _open.clear()
-        if line.last is not None:
+        _open.remove(tick)
+        if printed_at:
             print(file=sys.stderr, flush=True)

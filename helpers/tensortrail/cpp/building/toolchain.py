@@ -108,22 +108,14 @@ class Toolchain:
         """Run the compiler, with its temporary files in `scratch`."""
         rules: list[str] = []
         log: list[str] = []
-        ending = child.run(
-            [self.compiler, "-MD", "-MF", "-", *arguments],
-            rules.append,
-            log.append,
-            env={"TMPDIR": str(scratch), "LC_ALL": "C"},
-            tick=tick,
-        )
-        said = "".join(log)
+        command = [self.compiler, "-MD", "-MF", "-", *arguments]
+        env = {"TMPDIR": str(scratch), "LC_ALL": "C"}
+        ending = child.run(command, rules.append, log.append, env=env, tick=tick)
         # lld writes through a memory map, so a full disk kills it without a word.
-        if ending.status and (
-            _NO_ROOM.search(said) or shutil.disk_usage(scratch).free < _ROOM_TO_LINK
-        ):
+        said, is_full = "".join(log), shutil.disk_usage(scratch).free < _ROOM_TO_LINK
+        if ending.status and (is_full or _NO_ROOM.search(said)):
             raise folders.no_room(scratch.parent)
-        read = [
-            path for path in _prerequisites("".join(rules)) if not path.startswith(str(scratch))
-        ]
+        read = [x for x in _prerequisites("".join(rules)) if not x.startswith(str(scratch))]
         return Compilation(ending.status == 0, said, read)
 
 
@@ -137,14 +129,14 @@ def for_sycl() -> Toolchain:
 
 def icpx() -> Toolchain:
     """As yet without torch."""
-    if not (tools := _chosen()).is_icpx:
-        if not (compiler := find_program("icpx")):
-            raise SetupError(
-                "--sycl needs Intel's compiler, icpx. Run `./lab --track sycl` and choose that "
-                "track's kernel; or, on a cluster, load the oneAPI module before you start."
-            )
-        tools = _inspect(compiler)
-    return tools
+    if (tools := _chosen()).is_icpx:
+        return tools
+    if compiler := find_program("icpx"):
+        return _inspect(compiler)
+    raise SetupError(
+        "--sycl needs Intel's compiler, icpx. Run `./lab --track sycl` and choose that "
+        "track's kernel; or, on a cluster, load the oneAPI module before you start."
+    )
 
 
 def for_flags(flags: Sequence[str]) -> tuple[Toolchain, list[str]]:
@@ -201,21 +193,17 @@ def _inspect(compiler: str) -> Toolchain:
 @functools.cache
 def _inspect_version(compiler: str, _stamp: str) -> Toolchain:
     try:
-        answer = subprocess.run(
-            [compiler, "--version"], capture_output=True, text=True, check=True, timeout=60
-        )
+        said = subprocess.check_output([compiler, "--version"], stderr=subprocess.PIPE, timeout=60)
     except (OSError, subprocess.SubprocessError) as error:
         raise SetupError(f"The compiler {compiler} does not run ({error}). {_REMEDY}") from None
     folder = Path(compiler).resolve().parent
     own = [str(folder / "compiler" / "ld.lld"), str(folder / "ld.lld")]  # icpx's, and clang's
     lld = find_program(*own, "ld.lld") if sys.platform == "linux" else None
-    return Toolchain(compiler, answer.stdout.partition("\n")[0], lld, Torch())
+    return Toolchain(compiler, said.decode().partition("\n")[0], lld, Torch())
 
 
 def _conda_prefixes() -> list[str]:
-    return [
-        p for p in (sys.prefix, sys.base_prefix) if os.path.isdir(os.path.join(p, "conda-meta"))
-    ]
+    return [x for x in (sys.prefix, sys.base_prefix) if Path(x, "conda-meta").is_dir()]
 
 
 def _prerequisites(rules: str) -> list[str]:

@@ -16,21 +16,6 @@ BAD_POINTER = (signal.SIGSEGV, signal.SIGBUS)
 _FRAMES = re.compile(r"Exception raised from|\nframe #\d|C\+\+ CapturedTraceback")
 
 
-def fate(status: int) -> str:
-    """Finish the sentence 'The program ...', given its status as subprocess reports it."""
-    if status >= 0:
-        return f"exited with status {status}"
-    meanings: dict[int, str] = {
-        signal.SIGSEGV: "crashed (SIGSEGV): it touched memory that it does not own",
-        signal.SIGBUS: "crashed (SIGBUS): it touched memory that it does not own",
-        signal.SIGABRT: "aborted (SIGABRT)",
-        signal.SIGFPE: "crashed (SIGFPE), most likely by dividing an integer by zero",
-        signal.SIGILL: "crashed (SIGILL), perhaps at the end of a function with no return",
-        signal.SIGKILL: "was killed (SIGKILL), perhaps for using too much memory",
-    }
-    return meanings.get(-status, f"was ended by signal {-status} ({signal.strsignal(-status)})")
-
-
 def without_frames(message: str) -> str:
     return _FRAMES.split(message)[0].strip()
 
@@ -60,8 +45,7 @@ def cell_line(binary: Path, addresses: Sequence[str]) -> int | None:
     addr2line = toolchain.find_program("addr2line", "llvm-addr2line")
     if not addresses or not addr2line:
         return None
-    places = subprocess.run(
-        [addr2line, "-i", "-e", binary, *addresses], capture_output=True, text=True, check=False
-    )
+    command = [addr2line, "-i", "-e", str(binary), *addresses]
+    places = subprocess.run(command, capture_output=True, text=True, check=False)
     found = re.search(rf"\b{re.escape(FILE_NAME)}:([1-9]\d*)", places.stdout)
     return int(found[1]) if found else None

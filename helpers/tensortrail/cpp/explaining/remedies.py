@@ -1,17 +1,15 @@
 """One-line remedies for errors whose own words do not say what to do."""
 
-import configparser
-import functools
 import re
 from pathlib import Path
 
+from ...system import tables
 
-@functools.cache
+_ADVICE = Path(__file__).with_name("advice")
+
+
 def table(name: str) -> list[dict[str, str]]:
-    """The sections of one of the tables in advice/, in order."""
-    file = configparser.ConfigParser(interpolation=None)
-    file.read_string((Path(__file__).with_name("advice") / f"{name}.ini").read_text("utf-8"))
-    return [dict(file[section]) for section in file.sections()]
+    return list(tables.read(_ADVICE / f"{name}.ini").values())
 
 
 def for_message(message: str) -> str:

@@ -63,6 +63,10 @@ def whole(cell: str) -> str:
     return f"{at_line(FIRST_LINE)}{cell}\n"
 
 
+def including(headers: Sequence[str]) -> str:
+    return "".join(f"#include <{header}>\n" for header in headers)
+
+
 def unpasted(cell: str) -> str:
     """The cell without what pasting brings: a Markdown fence, and odd spaces in its code."""
     code = code_only(cell)

@@ -33,7 +33,7 @@ def wrap_in_main(
     )
     is_sound = all(piece.is_sound for piece in found)  # or a syntax error is the better report
     option_line = source.at_line(1)  # where a faulty --in or --out is reported
-    start = [*(f"#include <{header}>\n" for header in headers), refusal if is_sound else "", head]
+    start = [source.including(headers), refusal if is_sound else "", head]
     if found and found[-1].place == Place.ABOVE and found[-1].is_open:
         return "".join([*start, refusal])  # main would be taken for a part of it
     return "".join(

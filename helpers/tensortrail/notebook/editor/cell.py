@@ -5,13 +5,10 @@ import re
 import shlex
 from dataclasses import dataclass
 
-_HEADING = re.compile(
-    r"(?:[ \t]*(?:#.*|//.*)?\n)*[ \t]*%%(?P<magic>cpp(?:_module|_header)?)(?!\S)(?P<line>.*)"
-)
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//[^\n]* | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n])*"? | (?<!\w)'(?:\\.|[^'\\\n])*'?""",
-    re.DOTALL | re.VERBOSE,
-)
+from ...course.magic_line import MAGIC
+from ...cpp.text.source import code_only
+
+_COMMENTS = re.compile(r"(?:[ \t]*(?:#.*|//.*)?\n)*")
 _CALLED = re.compile(r"(\w+)\s*(?:<[^;()]*>\s*)?$")
 
 
@@ -29,9 +26,6 @@ class Cell:
             return re.findall(rf"(?:^|\0){option}[\0=]([^\0]*)", words)
         return []
 
-    def has(self, option: str) -> bool:
-        return option in self.line.split()
-
     def flags(self) -> list[str]:
         with contextlib.suppress(ValueError):
             return [flag for value in self.values("--flags") for flag in shlex.split(value)]
@@ -42,9 +36,7 @@ class Cell:
         return _code(self.body[: self.cursor] + "x").endswith("x")
 
     def name_at_cursor(self) -> re.Match[str] | None:
-        return next(
-            (name for name in self.names() if 0 <= self.cursor - name.start() <= len(name[0])), None
-        )
+        return next((x for x in self.names() if x.start() <= self.cursor <= x.end()), None)
 
     def names(self) -> list[re.Match[str]]:
         return list(re.finditer(r"\b[^\W\d]\w*", _code(self.body)))
@@ -63,12 +55,13 @@ class Cell:
 
 def read(code: str, cursor: int) -> Cell | None:
     """None for a Python cell, and up to the end of the magic's own name, which IPython knows."""
-    heading = _HEADING.match(code)
-    if not heading or cursor <= heading.end("magic"):
+    heading = MAGIC.search(code)
+    if not heading or heading["magic"] == "write" or cursor <= heading.end("magic"):
         return None
-    start = heading.end("line") + 1
-    return Cell(heading["magic"], heading["line"], code[start:], cursor - start)
+    start, is_first = heading.end("line") + 1, _COMMENTS.fullmatch(code, 0, heading.start())
+    return Cell(heading[1], heading["line"], code[start:], cursor - start) if is_first else None
 
 
 def _code(text: str) -> str:
-    return _COMMENT_OR_LITERAL.sub(lambda found: " " * len(found[0]), text)
+    """Comments and literals are blanked, even one that the text leaves open."""
+    return code_only(text + "\"'*/")[: len(text)]

@@ -1,15 +1,16 @@
 """Ask clang what may stand at a place in a cell."""
 
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...cpp.building import build, cache, precompiled, toolchain
 from ...cpp.program import Program
+from ...cpp.text import source
 from ...errors import TensorTrailError
 from ...system import child, folders
+from ...system.lazy import torch
 from .cell import Cell
 
 TIME_LIMIT = 3.0  # seconds of the compiler's own, in which the kernel can do nothing else
@@ -51,42 +52,35 @@ def candidates(cell: Cell, position: int, variables: Mapping[str, Any]) -> list[
         return None
     if said is None:
         return None
-    return [
-        Candidate(found["name"] or "", found["marked"])
-        for found in _ANSWER.finditer(said)
-        if found["notes"] in (None, "InBase")  # and not Hidden or Inaccessible
-    ]
+    usable = (x for x in _ANSWER.finditer(said) if x["notes"] in (None, "InBase"))  # not Hidden
+    return [Candidate(found["name"] or "", found["marked"]) for found in usable]
 
 
 def _job(cell: Cell, body: str, variables: Mapping[str, Any]) -> build.Job | None:
     """A build that is quick to read. It has none of the flags that cost a cell its shortcut."""
-    flags = [toolchain.SYCL_FLAG] * cell.has("--sycl")
+    flags = [toolchain.SYCL_FLAG] if "--sycl" in cell.line.split() else []
     tools, _ = toolchain.for_flags(flags)
     if not tools.is_clang:
         return None
     large = precompiled.EXTENSION if cell.magic == "cpp_module" else precompiled.TORCH
-    start = [*tools.own_headers, *[large] * toolchain.has_torch()]
+    start = [*tools.own_headers, large] if toolchain.has_torch() else tools.own_headers
     if cell.magic == "cpp_module":
-        job = build.module_job("cell", _including(start, body), flags)
+        job = build.module("cell", source.including(start) + body, flags)
     else:
         text = body
         if cell.magic == "cpp":
             text = Program(body, _inputs(cell, variables), flags=flags).text()
             if not tools.sycl and not build.may_use_torch(tools, text, []):
-                return build.program_job(text, body, flags)
+                return build.program(text, body, flags)
         # Ahead of whatever the cell has, so that its order cannot cost it the shortcut.
-        job = build.program_job(_including(start, text), body, flags)
+        job = build.program(source.including(start) + text, body, flags)
     return job if job.unit or not start else None
 
 
 def _inputs(cell: Cell, variables: Mapping[str, Any]) -> dict[str, Any]:
     """One that does not exist yet is most likely a tensor."""
-    unknown = torch.empty(0) if (torch := sys.modules.get("torch")) else 0
+    unknown = torch.empty(0) if toolchain.has_torch() else 0
     return {name: variables.get(name, unknown) for name in cell.values("--in")}
-
-
-def _including(headers: list[str], text: str) -> str:
-    return "".join(f"#include <{header}>\n" for header in headers) + text
 
 
 def _ask(job: build.Job, flags: list[str]) -> str | None:

@@ -40,12 +40,8 @@ def _complete(cell: Cell, before: str, variables: Mapping[str, Any]) -> Reply:
         kinds = _names(cell, typed, variables) if cell.is_in_code() else {}
     matches = sorted(name for name in kinds if name.startswith(typed))
     types = [{"start": start, "end": end, "text": name, "type": kinds[name]} for name in matches]
-    return {
-        "matches": matches,
-        "cursor_start": start,
-        "cursor_end": end,
-        "metadata": {"_jupyter_types_experimental": types},
-    }
+    metadata = {"_jupyter_types_experimental": types}
+    return {"matches": matches, "cursor_start": start, "cursor_end": end, "metadata": metadata}
 
 
 def _options(cell: Cell, before: str) -> list[str]:
@@ -66,9 +62,7 @@ def _names(cell: Cell, typed: str, variables: Mapping[str, Any]) -> dict[str, st
         own = [name[0] for name in cell.names() if name.end() != cell.cursor]
         return dict.fromkeys([*own, *cell.values("--in")], "text")
     internal = ("tensortrail",) if typed.startswith("_") else ("tensortrail", "_")
-    return {
-        each.name: each.kind() for each in found if each.name and not each.name.startswith(internal)
-    }
+    return {x.name: x.kind() for x in found if x.name and not x.name.startswith(internal)}
 
 
 def _inspect(cell: Cell, _before: str, variables: Mapping[str, Any]) -> Reply:

@@ -16,7 +16,7 @@ from packaging.version import Version
 from torch import nn
 
 from tensortrail import run, weights_file
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 PROJECT = Path(__file__).parents[3] / "projects" / "flaw_finder"
 IPEX = "intel_extension_for_pytorch"
@@ -236,21 +236,6 @@ def flaws_found(script: Path) -> str:
     return "Cloth with a pulled thread, a hole and a stain, above the old script's maps and yours."
 
 
-FOLD_THEN_LOAD = """model = fuse(cloth.Features().eval())  # the layers of the checkpoint
-model.load_state_dict(torch.load(options.checkpoint))"""
-CHANNELS_LAST = "model = model.to(memory_format=torch.channels_last)\n"
-LOOP = "    for batch in frames.split(BATCH):"
-TRACED = "    model = torch.jit.freeze(torch.jit.trace(model, frames[:BATCH]))\n" + LOOP
-UNFOLD = """model, saved = cloth.Features().eval(), torch.load(options.checkpoint)
-weights = model.state_dict()
-for n in "123":  # each normalisation only adds the folded bias
-    weights[f"conv{n}.weight"] = saved[f"conv{n}.weight"]
-    weights[f"bn{n}.bias"] = saved[f"conv{n}.bias"]
-    weights[f"bn{n}.running_var"] -= model.get_submodule(f"bn{n}").eps
-model.load_state_dict(weights)"""
-GUARDED_IMPORT = f"try:\n    import {IPEX}\nexcept ImportError:\n    pass\n"
-NO_CACHE = {"enabled=options.bfloat16": "enabled=options.bfloat16, cache_enabled=False"}
-
 EXERCISES = [
     Exercise(
         name="versions_match",
@@ -266,52 +251,12 @@ EXERCISES = [
             ("2.10.0", "2.10.10+xpu"),
         ],
         reference=lambda ours, theirs: Version(ours).release[:2] == Version(theirs).release[:2],
-        hints=[
-            "A version is numbers with dots between them, not a decimal: 2.10 is not 2.1.",
-            '`"2.8.10+xpu".split(".")` gives the parts. Compare the first two.',
-        ],
-        reasoning="""
-            Whole parts are compared, so `10` never passes for `1`, and the third part, with its
-            `+xpu` or `a0`, is ignored. Taking three characters worked for years, until torch
-            reached 2.10.
-        """,
-        wrong=[
-            Wrong("return torch_version == ipex_version", "is False; it should be True"),
-            Wrong("return torch_version[:3] == ipex_version[:3]", "is True; it should be False"),
-        ],
     ),
     Exercise(
         name="speed_up",
         bug_hunt=True,
         cases=small_models,
         use=watch_optimize,
-        hints=[
-            "There are three bugs: in what goes in, what comes out, and what is left out.",
-            "`eval()` works in place too, so call it on the `copy.deepcopy`, not before.",
-        ],
-        reasoning="""
-            The optimised model was thrown away, so nothing got faster. Had it been kept, it might
-            have been slower, for want of `sample_input`. And both `eval()` and the change to
-            channels-last were made to the caller's model. The values were the same, so Python
-            never noticed, but a raw pointer sees the new order.
-        """,
-        wrong=[
-            Wrong("return ipex.optimize(copy.deepcopy(model).eval())", "no `sample_input`"),
-            Wrong("return ipex.optimize(model.eval(), sample_input=example)", "channels-last"),
-            Wrong(
-                "return ipex.optimize(copy.deepcopy(model.eval()), sample_input=example)",
-                "Copy first",
-            ),
-            Wrong(
-                """
-                was_training = model.training
-                copied = copy.deepcopy(model.eval())
-                model.train(was_training)
-                return ipex.optimize(copied, sample_input=example)
-                """,
-                "Copy first",
-            ),
-        ],
     ),
     Exercise(
         name="count_nodes",
@@ -326,41 +271,6 @@ EXERCISES = [
         ],
         reference=lambda text, word: text.count(word),
         reminder="The count should include the nodes inside every node's blocks, at any depth.",
-        hints=[
-            "`text.find(word) != std::string::npos` is C++ for `word in text`.",
-            "For each block of a node, `count_nodes` can call itself.",
-        ],
-        reasoning="""
-            A graph is a block of nodes, and a node may hold more blocks, so the count is
-            recursive. `find` returns a position, and `npos` for none. Used as a condition it is
-            true for every kind but one that *starts* with the word.
-        """,
-        wrong=[
-            Wrong(
-                """
-                int count = 0;
-                for (auto* node : block->nodes())
-                  count += std::string(node->kind().toQualString()).find(word) != std::string::npos;
-                return count;
-                """,
-                "is 0; it should be 2",
-            ),
-            Wrong(
-                """
-                int count = 0;
-                for (auto* node : block->nodes()) {
-                  if (std::string(node->kind().toQualString()).find(word)) ++count;
-                  for (auto* inner : node->blocks()) count += count_nodes(inner, word);
-                }
-                return count;
-                """,
-                "is 3; it should be 2",
-            ),
-            Wrong(
-                {"for (auto* inner": "if (node->kind() == c10::prim::If) for (auto* inner"},
-                "is 0; it should be 1",
-            ),
-        ],
     ),
     Exercise(
         name="migrate",
@@ -379,62 +289,5 @@ EXERCISES = [
             Stage("A damaged checkpoint", use=refuses_damage),
         ],
         picture=flaws_found,
-        hints=[
-            "Copy the old script, take out the import, and put `cloth.Features().eval()` in place "
-            "of the call to `ipex.optimize`. Then check it, and fix one stage at a time.",
-            "The checkpoint was saved from a folded model. Give your model the same layers with "
-            "`fuse`, *before* you load it, and do not pass `strict=False`.",
-            "`view(-1, 64)` worked because the features were channels-last. "
-            "`model.to(memory_format=torch.channels_last)` makes them so again.",
-            "Stock torch's `numpy()` refuses bfloat16, so call `float()` first. If you keep the "
-            "trace, give `autocast` the argument `cache_enabled=False`.",
-        ],
-        reasoning="""
-            The old script named IPEX in two lines, and depended on it in five places. The
-            checkpoint had folded layers. `view` needed channels-last features. `numpy()` took
-            bfloat16, and `trace` worked under autocast. And the `eval()` was inside the call
-            that you deleted.
-
-            `fuse` gives the model the checkpoint's layers, so a strict load fills every weight,
-            and still refuses a damaged file. It also keeps the speed of folding. `reshape` is
-            right for any order in memory, and copies nothing for this one. But `reshape` alone
-            would hide the loss of channels last: the maps would be equal, and only the time
-            would show it.
-
-            The solution drops the trace, since TorchScript is deprecated and the next step is a
-            newer torch. That gives up the fused ReLUs. If a measurement says that they matter,
-            compile the model as in lesson 12.
-
-            It is also right to keep the original layers, with each normalisation set to add
-            only the folded bias, and to let `freeze` fold them again.
-        """,
-        wrong=[
-            Wrong(
-                {
-                    FOLD_THEN_LOAD: "model = cloth.Features().eval()\n"
-                    "model.load_state_dict(torch.load(options.checkpoint), strict=False)"
-                },
-                "The maps differ from the old script's",
-            ),
-            Wrong({"fuse(cloth.Features().eval())": "cloth.Features().eval()"}, "Missing key(s)"),
-            Wrong({"import numpy": GUARDED_IMPORT + "import numpy"}, "still imports IPEX"),
-            Wrong({"import numpy": f"import numpy\n__import__('{IPEX}')"}, "ModuleNotFoundError"),
-            Wrong({FOLD_THEN_LOAD: UNFOLD.replace(".eval()", "")}, "The maps differ"),
-            Wrong({CHANNELS_LAST: "", "reshape(-1, 64)": "view(-1, 64)"}, "view size is not"),
-            Wrong({".float()": ""}, "unsupported ScalarType BFloat16"),
-            Wrong({LOOP: TRACED}, "Tracing failed sanity checks"),
-            Wrong({"enabled=options.bfloat16": "enabled=False"}, "still ran in float32"),
-            Wrong({CHANNELS_LAST: ""}, "ran in the usual order"),
-            Wrong({FOLD_THEN_LOAD: UNFOLD}, "normalisations run for every batch"),
-            Wrong({"checkpoint))": "checkpoint), strict=False)"}, "went on with random weights"),
-            Wrong(
-                {
-                    "model.load_state_dict(": "lost, _ = model.load_state_dict(",
-                    "checkpoint))": "checkpoint), False)\nassert 'weight' not in str(lost)",
-                },
-                "with no conv3.bias",
-            ),
-        ],
-        also_right=[{FOLD_THEN_LOAD: UNFOLD, LOOP: TRACED, **NO_CACHE}],
     ),
 ]

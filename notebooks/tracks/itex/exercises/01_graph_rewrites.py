@@ -4,7 +4,7 @@ import runpy
 
 import numpy as np
 
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 from tensortrail.system import folders
 
 
@@ -234,26 +234,6 @@ def faces(load):
     return f"A noisy face, the original model's result, and yours, which runs {', '.join(ops)}."
 
 
-AS_A_TABLE = """
-w = weights
-scale = w["gamma"] / np.sqrt(w["variance"] + 0.001)
-layers = [
-    (w["k1"], w["b1"], tf.nn.relu),
-    (w["k2"] * scale, w["beta"] - w["mean"] * scale, tf.nn.relu),
-    (w["k3"], w["b3"], lambda h: tf.nn.leaky_relu(h, 0.1)),
-    (w["k4"], w["b4"], lambda h: h),
-]
-layers = [(tf.Variable(k), tf.Variable(b), activation) for k, b, activation in layers]
-
-def denoise(image):
-    h = image
-    for k, b, activation in layers:
-        h = activation(tf.nn.bias_add(conv(h, k), b))
-    return image - h
-
-return denoise
-"""
-
 EXERCISES = [
     Exercise(
         name="fusions",
@@ -266,39 +246,6 @@ EXERCISES = [
             ([],),
         ],
         use=list_fusions,
-        hints=[
-            'Loop over `graph.node`, and keep those with `"fused_ops" in node.attr`.',
-            'The names are bytes, in `node.attr["fused_ops"].list.s`. `decode()` each one.',
-        ],
-        reasoning="""
-            The attribute is the evidence, and the op's name is not: `_ITEXMatMul` absorbed
-            nothing, and `FusedBatchNormV3` is an ordinary op. Test with `in`, because indexing a
-            protobuf map adds the missing key and raises nothing.
-        """,
-        wrong=[
-            Wrong(
-                """
-                return {
-                    node.name: [op.decode() for op in node.attr["fused_ops"].list.s]
-                    for node in graph.node
-                    if node.op.startswith("_ITEX")
-                }
-                """,
-                "['matmul']\"; it should be '[]'",
-            ),
-            Wrong(
-                """
-                fused = [node for node in graph.node if "fused_ops" in node.attr]
-                return {node.name: list(node.attr["fused_ops"].list.s) for node in fused}
-                """,
-                "is b'BiasAdd'; it should be 'BiasAdd'",
-            ),
-            Wrong(
-                {'if "fused_ops" in node.attr': 'if node.attr["fused_ops"].list.s'},
-                "It changed the graph",
-            ),
-            Wrong({'"fused_ops" in node.attr': 'node.op.startswith("_ITEXFused")'}, "dense"),
-        ],
     ),
     Exercise(
         name="scaled_layer",
@@ -307,63 +254,11 @@ EXERCISES = [
         use=run_layer,
         reference=scaled_layer,
         tolerance=1e-4,
-        hints=[
-            "The pattern is MatMul, bias, ReLU, with nothing in between. Where else could the "
-            "multiplication go?",
-            "`(x @ w) * scale` equals `x @ (w * scale)`.",
-        ],
-        reasoning="""
-            A remapper matches patterns and does no algebra, so you do it. Scale `w` or `x`
-            before the product. With `w`, you can do it once, when you load the weights. Moving
-            the scale to the end also fuses, but scales the bias too.
-        """,
-        wrong=[
-            Wrong("return tf.nn.relu(x @ w + b) * scale", "The result has the value"),
-            Wrong(
-                "return tf.maximum(x @ (w * scale) + b, 0.0)",
-                "is 'BiasAdd'; it should be 'BiasAdd + Relu'",
-            ),
-            Wrong("return tf.nn.relu(tf.nn.bias_add(scale * (x @ w), b))", "MatMul is ''"),
-        ],
     ),
     Exercise(
         name="time_by_kind",
         cases=logs,
         use=list_times,
-        hints=[
-            "Split each line at its commas. The kind is field 4, counting from 0, and the time "
-            "is the last.",
-            'Keep a line only if it starts with `"onednn_verbose,primitive,exec,"`.',
-        ],
-        reasoning="""
-            This is the first thing to do with a real log, which has thousands of lines. If
-            `reorder` is a large share, the model keeps going in and out of oneDNN's layout: look
-            for the ops between the reorders. Creating a primitive is slow but should happen
-            once, so it is counted apart.
-        """,
-        wrong=[
-            Wrong(
-                """
-                rows = [line.split(",") for line in lines if ",exec," in line]
-                return {row[4]: float(row[-1]) for row in rows}
-                """,
-                "is 0.25; it should be 0.5",
-            ),
-            Wrong(
-                """
-                totals = {}
-                for row in [line.split(",") for line in lines if ",cpu," in line]:
-                    if row[1] == "primitive":
-                        totals[row[4]] = totals.get(row[4], 0) + float(row[-1])
-                return totals
-                """,
-                "is 32.0; it should be 2.0",
-            ),
-            Wrong(
-                {'fields[:3] == ["onednn_verbose", "primitive", "exec"]': '",exec," in line'},
-                "main",
-            ),
-        ],
     ),
     Exercise(
         name="to_blocked",
@@ -371,42 +266,6 @@ EXERCISES = [
         cases=images,
         use=lambda answer, image, block: np.array(answer(image, block), "f"),
         reference=to_blocked,
-        hints=[
-            "Think of the result as having sizes [blocks, height, width, block]. Channel `c` is "
-            "in block `c / block`, at place `c % block`.",
-            "Round the number of blocks up: `(channels + block - 1) / block`. A new "
-            "`std::vector<float>(n)` is all zeros, so the padding needs no code.",
-        ],
-        reasoning="""
-            The channel index is split in two, and each part has a stride of its own. One stride
-            for each dimension, as in lesson 03, cannot say that, which is why a blocked tensor
-            needs a note to travel with it. The padding lets a kernel always load a whole vector
-            register, with no special case for the last channels.
-        """,
-        wrong=[
-            Wrong(
-                """
-                std::vector<float> out;
-                for (int h = 0; h < height; ++h)
-                  for (int w = 0; w < width; ++w)
-                    for (int c = 0; c < channels; ++c) out.push_back(image.at(c, h, w));
-                return out;
-                """,
-                "has the value 13 at [2]; it should be 2",
-            ),
-            Wrong(
-                """
-                std::vector<float> out;
-                for (int first = 0; first < channels; first += block)
-                  for (int h = 0; h < height; ++h)
-                    for (int w = 0; w < width; ++w)
-                      for (int c = first; c < first + block && c < channels; ++c)
-                        out.push_back(image.at(c, h, w));
-                return out;
-                """,
-                "has sizes [6]; it should have [8]",
-            ),
-        ],
     ),
     Exercise(
         name="load_fused",
@@ -431,73 +290,5 @@ EXERCISES = [
             ),
         ],
         picture=faces,
-        hints=[
-            "Copy `load`, rename it, and check: the first stage passes. Then take one layer at a "
-            "time. In `print_ops(optimised(load_fused(weights), noisy))`, find the op that reads "
-            "that layer's convolution, and compare it with the table of patterns.",
-            "Layers 1 and 3 each spell out an activation that TensorFlow has an op for. In layer "
-            "3, count how many ops read the sum.",
-            "Layer 2 is `relu(conv(h, k2) * scale + shift)`, with a `scale` and a `shift` for each "
-            "channel. Work those out with NumPy. Then `conv(h, k2) * scale` is `conv(h, k2 * "
-            "scale)`, because the output channel is the last dimension of both.",
-            "In layer 4, the image comes between the convolution and its bias. `image - c - b` is "
-            "`image - (c + b)`.",
-        ],
-        reasoning="""
-            Each layer failed in its own way. Layer 1 had an op that no pattern lists. Layer 2
-            had a batch normalisation between the convolution and the ReLU. In layer 3, three ops
-            read the sum, so it had to exist as a tensor. In layer 4, a subtraction came between
-            the convolution and its bias.
-
-            The design is to split the work by when it can be done. All that depends on the
-            weights alone happens once, in NumPy, in `load_fused`. What is left for each call is
-            four chains that the remapper knows. The new weights go in a new dict, so the caller's
-            can be loaded again, or trained further.
-
-            With negated weights, the last step becomes an addition, which ITEX can fuse too. But
-            that kernel would overwrite the caller's image, so five ops are better than four.
-
-            Folding a batch normalisation into the weights is right only for inference, where the
-            mean and the variance are fixed. It also changes the order of rounding, so compare
-            results with a tolerance.
-
-            It is also right to keep the layers in a list, to use `bias_add` in all of them, or
-            to keep the weights in variables.
-        """,
-        wrong=[
-            Wrong(
-                {"tf.nn.leaky_relu(h, alpha=0.1)": "tf.where(h > 0, h, 0.1 * h)"},
-                "ITEX fused BiasAdd into convolution 3",
-            ),
-            Wrong({"(h, alpha=0.1)": "(h)"}, "The result has the value"),
-            Wrong({" + 0.001": ""}, "The result has the value"),
-            Wrong({'weights["mean"] * scale': 'weights["mean"]'}, "The result has the value"),
-            Wrong(
-                {'conv(h, w["k4"]) + w["b4"]': 'conv(h, w["k4"])', "- noise": '- noise - w["b4"]'},
-                "ITEX fused nothing into convolution 4",
-            ),
-            Wrong(
-                {
-                    'conv(h, w["k4"]) + w["b4"]': (
-                        'tf.nn.bias_add(conv(h, -weights["k4"]), -weights["b4"])'
-                    ),
-                    "image - noise": "image + noise",
-                },
-                "The call overwrote the image",
-            ),
-            Wrong(
-                {'weights["k2"] * scale': 'weights["k2"]', 'w["k2"])': 'w["k2"] * scale)'},
-                "These ops also run on each call: Mul",
-            ),
-            Wrong(
-                {"folded = weights | {": "folded = weights\n    folded |= {"},
-                "It changed the weights that it was given",
-            ),
-            Wrong(
-                {"    folded = weights": '    weights["scale"] = scale\n    folded = weights'},
-                "It changed the weights that it was given",
-            ),
-        ],
-        also_right=[AS_A_TABLE],
     ),
 ]

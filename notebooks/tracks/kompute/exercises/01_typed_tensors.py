@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 _TOOLS = runpy.run_path(str(Path(__file__).with_name("watching.py")))
 watching, borrows_a_buffer = _TOOLS["watching"], _TOOLS["borrows_a_buffer"]
@@ -222,51 +222,6 @@ def three_blends(maximum):
     )
 
 
-PACKED_FLAGS = '''
-import functools
-
-RULES = {
-    "float32": ("float", "isnan(x) || isnan(y) ? x + y : max(x, y)"),
-    "float64": ("double", "isnan(x) || isnan(y) ? x + y : max(x, y)"),
-    "int32": ("int", "max(x, y)"),
-    "uint32": ("uint", "max(x, y)"),
-    "bool": ("uint", "x | y"),  # four flags at a time
-}
-
-
-@functools.cache
-def shader_for(dtype):
-    glsl_type, rule = RULES[dtype]
-    return kit.compile_glsl(f"maximum_{dtype}", """
-        #version 450
-        layout(binding = 0) buffer Result { TYPE result[]; };
-        layout(binding = 1) buffer First { TYPE a[]; };
-        layout(binding = 2) buffer Second { TYPE b[]; };
-
-        void main() {
-          uint i = gl_GlobalInvocationID.x;
-          if (i >= result.length()) return;
-          TYPE x = a[i], y = b[i];
-          result[i] = RULE;
-        }
-    """.replace("TYPE", glsl_type).replace("RULE", rule))
-
-
-def maximum(a, b):
-    if a.dtype != b.dtype or a.dtype.name not in RULES:
-        raise ValueError(f"cannot compare {a.dtype} with {b.dtype}")
-    a, b = np.broadcast_arrays(a, b)
-    if a.size == 0:
-        return a.copy()
-    manager = mgr64 if a.dtype == np.float64 else mgr
-    padding = -a.size % 4 if a.dtype == bool else 0
-    tensors = [manager.tensor_t(np.pad(x.ravel(), (0, padding))) for x in (a, a, b)]
-    sequence = manager.sequence().record(kp.OpTensorSyncDevice(tensors[1:]))
-    sequence.record(kp.OpAlgoDispatch(manager.algorithm(tensors, shader_for(a.dtype.name))))
-    sequence.record(kp.OpTensorSyncLocal(tensors[:1])).eval()
-    return tensors[0].data()[: a.size].reshape(a.shape).copy()
-'''
-
 EXERCISES = [
     Exercise(
         name="upload",
@@ -274,168 +229,24 @@ EXERCISES = [
         use=contents,
         reference=upload,
         tolerance=0,
-        hints=[
-            "Only int64 needs any work. Everything ends in `mgr.tensor_t(...)`.",
-            "`astype(np.int32)` wraps silently, so test the smallest and largest values first.",
-        ],
-        reasoning="""
-            Some conversion is unavoidable, so the aim is one that cannot lose anything unnoticed.
-            The limits are not symmetric: -2³¹ fits and 2³¹ does not. Converting first, and then
-            comparing with the original, is just as good.
-        """,
-        wrong=[
-            Wrong("return mgr.tensor(array)", "has dtype float32; it should have int32"),
-            Wrong(
-                "return mgr.tensor_t(array.astype(np.int32) if array.dtype == np.int64 else array)",
-                "It should raise an error",
-            ),
-            Wrong(
-                """
-                if array.dtype.kind in "iu":
-                    array = array.astype(np.int32)
-                return mgr.tensor_t(array)
-                """,
-                "has dtype int32; it should have uint32",
-            ),
-            Wrong("return array", "should return a Kompute tensor"),
-        ],
     ),
     Exercise(
         name="gaps",
         cases=readings,
         reference=lambda a, b: np.maximum(a, b) - np.minimum(a, b),
         reminder="A uint cannot be negative, and neither an int nor a float can hold every uint.",
-        hints=[
-            "What is 3 - 5 in a type that has no negative numbers?",
-            "Subtract the smaller from the larger, and stay in `uint` throughout.",
-        ],
-        reasoning="""
-            `a - b` wraps round when `b` is larger. `abs` seems to help, but has no `uint` form,
-            so it needs a detour: an `int` is wrong for gaps above 2³¹, and a `float` for gaps
-            above 2²⁴. Ordering the two first needs no other type.
-        """,
-        wrong=[
-            Wrong('body = "return a - b;"', "the value 4294967294 at [0]; it should be 2"),
-            Wrong('body = "return uint(abs(int(a) - int(b)));"', "it should be 3999999999"),
-            Wrong('body = "return uint(abs(float(a) - float(b)));"', "it should be 16777217"),
-            Wrong('body = "return max(a, b) - min(a, b)"', "Line 6 of the shader gaps"),
-        ],
     ),
     Exercise(
         name="square_batches",
         bug_hunt=True,
         cases=batches,
         use=reuses_the_algorithm,
-        hints=[
-            "16 is 2 squared twice. Which buffer does `t.data()[:] = batch` write to?",
-            "Record `OpTensorSyncDevice` in the repeated sequence. Then: what is in `results`?",
-        ],
-        reasoning="""
-            The new batch reached only the host's buffer, so the device squared its old answer
-            again. And `results` held views of one buffer, which all show whatever came last.
-            With a single batch neither bug appears, so a simple test would miss both.
-        """,
-        wrong=[
-            Wrong(
-                """
-                results = []
-                for batch in batches:
-                    t.data()[:] = batch
-                    run(square, [t])
-                    results.append(t.data())
-                return results
-                """,
-                "Item 0 of the result has the value 25 at [0]; it should be 4",
-            ),
-            Wrong(
-                """
-                mgr.sequence().eval(kp.OpTensorSyncDevice([t]))
-                sequence = mgr.sequence().record(kp.OpAlgoDispatch(algorithm))
-                sequence.record(kp.OpTensorSyncLocal([t]))
-                results = []
-                for batch in batches:
-                    t.data()[:] = batch
-                    sequence.eval()
-                    results.append(t.data().copy())
-                return results
-                """,
-                "Item 1 of the result has the value 16 at [0]; it should be 25",
-            ),
-            Wrong(
-                """
-                results = []
-                for batch in batches:
-                    t.data()[:] = batch
-                    run(square, [t])
-                    results.append(t.data().copy())
-                    t.destroy()
-                return results
-                """,
-                "It raised ValueError",
-            ),
-            Wrong(
-                """
-                results = []
-                for batch in batches:
-                    t.data()[:] = batch
-                    run(square, [t])
-                    results.append(t.data()[:])
-                t.destroy()
-                return results
-                """,
-                "Item 0 of the result has the value 25 at [0]; it should be 4",
-            ),
-            Wrong(
-                """
-                tensors = [mgr.tensor_t(batch) for batch in batches]
-                for each in tensors:
-                    run(square, [each])
-                return [each.data().copy() for each in tensors]
-                """,
-                "an algorithm for each batch",
-            ),
-        ],
     ),
     Exercise(
         name="keep",
         cpp=True,
         cases=masks,
         reference=lambda values, mask: np.where(mask, values, 0.0).tolist(),
-        hints=[
-            "The shader wants four bytes for each flag, so make a `std::vector<uint32_t>`.",
-            "Bind `{x, flags}` in that order. Sync both up, dispatch, sync `x` down, and `eval()`.",
-        ],
-        reasoning="""
-            Widening solves both problems at once: a `std::vector<uint32_t>` has a `data()`, and
-            its elements are the size of GLSL's bools. Only `x` needs to come back. `vector()`
-            copies the answer out before `mgr` dies at the closing brace.
-        """,
-        wrong=[
-            Wrong(
-                """
-                auto x = mgr.tensorT(values);
-                std::vector<char> bytes(mask.begin(), mask.end());
-                auto flags = mgr.tensor(bytes.data(), bytes.size(), 1,
-                                        kp::Tensor::TensorDataTypes::eBool);
-                mgr.sequence()->record<kp::OpTensorSyncDevice>({x, flags})
-                              ->record<kp::OpAlgoDispatch>(mgr.algorithm({x, flags}, spirv))
-                              ->record<kp::OpTensorSyncLocal>({x})->eval();
-                return x->vector();
-                """,
-                "Item 1 of the result is 2.0; it should be 0.0",
-            ),
-            Wrong(
-                """
-                auto x = mgr.tensorT(values);
-                auto flags = mgr.tensorT(std::vector<uint32_t>(mask.begin(), mask.end()));
-                mgr.sequence()->record<kp::OpTensorSyncDevice>({x, flags})
-                              ->record<kp::OpAlgoDispatch>(mgr.algorithm({x, flags}, spirv))
-                              ->eval();
-                return x->vector();
-                """,
-                "Item 1 of the result is 2.0; it should be 0.0",
-            ),
-        ],
     ),
     Exercise(
         name="maximum",
@@ -462,66 +273,5 @@ EXERCISES = [
             Stage("No wasted work", one_of_each_type, use=wastes_nothing),
         ],
         picture=three_blends,
-        hints=[
-            "Start from the `divide` cell, with `float` for `int`. Put its Python in a function, "
-            "and end with `result.data().reshape(a.shape).copy()`.",
-            "Write the shader once, with a word such as `TYPE` where the type goes. Above the "
-            "function, make a dict from each dtype's name to its compiled shader. In the "
-            "function, look up `a.dtype.name`, and choose `mgr` or `mgr64`.",
-            "Call `np.broadcast_arrays` first, and then test `a.size == 0`. For bool, send "
-            "`a.astype(np.uint32)` through the `uint` shader, and convert the result back.",
-            "Take `b[i]` if it is larger, or if `b[i] != b[i]`. Otherwise take `a[i]`. If `a[i]` "
-            "is NaN and `b[i]` is not, both tests are false, so that NaN is taken too.",
-        ],
-        reasoning="""
-            The work is divided as it is in torch. The host checks the inputs, works out the shape
-            and chooses a shader by dtype. The shader knows only one pair of elements. Its type
-            matters even though it only compares: the bits `0xffffffff` are the largest `uint`,
-            the `int` -1, and a `float` NaN.
-
-            `tensor_t` has already copied `a`, so the shader can write its answer over that copy,
-            and needs no third tensor. That is safe because each invocation touches only its own
-            element. The last `astype` turns uint32 flags back into bools, and makes the copy
-            that lets the result outlive the manager.
-
-            The shaders are compiled once, since `glslang` is a separate program to start. Each
-            call still builds an algorithm, because an algorithm is tied to its tensors. For many
-            calls of one size, keep the tensors and the sequence too, as `square_batches` did.
-
-            Broadcasting on the host sends the repeated elements, where torch would read one
-            element through a stride of 0. A shader could do that too if it were given the
-            strides, and the next lesson shows how to pass such numbers.
-
-            It is also right to have a third tensor for the result, a separate rule for each
-            type, and packed flags, as the other answer does.
-        """,
-        wrong=[
-            Wrong({" || b[i] != b[i]": ""}, "has the value 1 at [1]; it should be nan"),
-            Wrong({".astype(a.dtype)  # astype copies": ""}, "a view of a tensor's host buffer"),
-            Wrong({'uint32="uint"': 'uint32="int"'}, "value 1 at [0]; it should be 2147483648"),
-            Wrong({".reshape(a.shape)": ""}, "has sizes [6]; it should have [2, 3]"),
-            Wrong({"if a.size == 0:": "if False:"}, "zero-sized buffer"),
-            Wrong({"np.uint32 if a.dtype == bool else ": ""}, "A flag is one byte in NumPy"),
-            Wrong({"a.dtype != b.dtype or ": ""}, "should raise ValueError, because the dtypes"),
-            Wrong({"SyncLocal(tensors[:1])": "SyncLocal(tensors)"}, "and fetched 2"),
-            Wrong(
-                {
-                    "SHADERS[a.dtype.name]": 'kit.compile_glsl("again", '
-                    'MAXIMUM.replace("TYPE", GLSL_TYPES[a.dtype.name]))'
-                },
-                "ran the shader compiler again",
-            ),
-            Wrong("def maximum(a, b): return np.maximum(a, b)", "no sequence ran"),
-            Wrong(
-                {
-                    "if a.dtype != b.dtype or a.dtype.name not in SHADERS:": (
-                        "if a.size and (a.dtype != b.dtype or a.dtype.name not in SHADERS):"
-                    )
-                },
-                "because the dtypes differ",
-            ),
-            Wrong({"mgr64 if a.dtype == np.float64 else mgr": "mgr"}, "Use mgr64 for float64"),
-        ],
-        also_right=[PACKED_FLAGS],
     ),
 ]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tensortrail import open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 _TOOLS = runpy.run_path(str(Path(__file__).with_name("watching.py")))
 watching, danger_of = _TOOLS["watching"], _TOOLS["danger_of"]
@@ -256,45 +256,6 @@ def three_spotlights(kind):
     )
 
 
-EVERYTHING_PUSHED = '''
-import struct
-
-spotlight = kit.compile_glsl("spotlight", """
-#version 450
-layout(local_size_x = 64) in;
-layout(binding = 0) buffer Out { float result[]; };
-layout(binding = 1) buffer In { float photo[]; };
-layout(push_constant) uniform Push { int width; ivec2 centre; float radius; vec3 tint; int block; };
-
-void main() {
-  int i = int(gl_GlobalInvocationID.x);   // one channel of one pixel
-  if (i >= result.length()) return;
-  ivec2 p = ivec2(i / 3 % width, i / 3 / width), corner = p - p % block;
-  if (length(vec2(p - centre)) < radius) result[i] = photo[i];
-  else result[i] = tint[i % 3] * photo[3 * (corner.y * width + corner.x) + i % 3];
-}
-""")
-LAYOUT = struct.Struct("<i 4x 2i f 12x 3f i")  # x is a byte of padding
-
-
-class Spotlight:
-    def __init__(self, photo):
-        if photo.dtype != np.float32 or photo.ndim != 3 or photo.shape[2] != 3:
-            raise ValueError("expected a float32 photo of sizes [height, width, 3]")
-        self.shape, self.tensors = photo.shape, [mgr.tensor_t(photo), mgr.tensor_t(photo)]
-        groups, space = ((photo.size + 63) // 64, 1, 1), [0] * (LAYOUT.size // 4)
-        self.algorithm = mgr.algorithm(self.tensors, spotlight, groups, push_consts=space)
-        mgr.sequence().eval(kp.OpTensorSyncDevice(self.tensors))
-
-    def __call__(self, centre, radius, tint, block):
-        if block < 1:
-            raise ValueError("block must be at least 1")
-        packed = LAYOUT.pack(self.shape[1], *centre, radius, *tint, block)
-        mgr.sequence().eval(kp.OpAlgoDispatch(self.algorithm, np.frombuffer(packed, np.uint32)))
-        mgr.sequence().eval(kp.OpTensorSyncLocal(self.tensors[:1]))
-        return self.tensors[0].data().reshape(self.shape).copy()
-'''
-
 EXERCISES = [
     Exercise(
         name="pack_lamp",
@@ -306,41 +267,6 @@ EXERCISES = [
         ],
         use=as_the_shader_reads,
         reference=pack_lamp,
-        hints=[
-            "`level` ends at byte 4 and `colour` starts at byte 16, so three words lie between.",
-            "A GLSL bool has four bytes, so make `lit` a `u4`. Finish with `view`, not `astype`.",
-        ],
-        reasoning="""
-            A `vec3` starts on a multiple of 16 but takes only 12 bytes, so `lit` follows it at
-            once. Declaring the vector first would have left no gap at all, which is why blocks
-            are usually written with their widest members at the top.
-        """,
-        wrong=[
-            Wrong(
-                'return np.array([(level, colour, lit)], "i4, 3f4, u4").view(np.uint32)',
-                "It has 20 bytes, but the shader's block has 32",
-            ),
-            Wrong(
-                "return np.float32([level, 0, 0, 0, *colour, lit]).view(np.uint32)",
-                "level is 1077936128; it should be 3",
-            ),
-            Wrong(
-                "return np.array([level, 0, 0, 0, *colour, lit]).astype(np.uint32)",
-                "In the shader, colour has the value",
-            ),
-            Wrong(
-                'return np.array([(level, 0, colour, 0, lit)], "i4, 3u4, 3f4, u4, u4").view("u4")',
-                "lit is False; it should be True",
-            ),
-            Wrong(
-                """
-                words = np.array(colour)
-                words = words.astype(f"{words.dtype.kind}4").view(np.int32)
-                return np.int32([level, 0, 0, 0, *words, lit]).view(np.uint32)
-                """,
-                "In the shader, colour has the value",
-            ),
-        ],
     ),
     Exercise(
         name="move",
@@ -348,130 +274,18 @@ EXERCISES = [
         cases=moves,
         reference=move,
         reminder="The shader reads a uint at byte 0, then floats at bytes 8, 12 and 16.",
-        hints=[
-            "The members go in the shader's order, not the function's, with a gap after `first`.",
-            "`mgr.algorithm<float, Push>({t}, spirv, {}, {}, {push})` reserves room and fills it.",
-        ],
-        reasoning="""
-            C++ aligns two floats on 4 bytes, and GLSL aligns a `vec2` on 8. An unused `uint32_t`
-            after `first` does as well as `alignas`. A dispatch that brings no constants uses the
-            algorithm's latest. By default there is an invocation for each float, which is twice
-            too many, and the shader's test of `length()` makes the extra ones harmless.
-        """,
-        wrong=[
-            Wrong(
-                """
-                struct Push { uint32_t first; float dx, dy, scale, spare; };
-                auto algorithm =
-                    mgr.algorithm<float, Push>({t}, spirv, {}, {}, {{first, dx, dy, scale, 0}});
-                mgr.sequence()->record<kp::OpTensorSyncDevice>({t})
-                              ->record<kp::OpAlgoDispatch>(algorithm)
-                              ->record<kp::OpTensorSyncLocal>({t})->eval();
-                return t->vector();
-                """,
-                "Item 0 of the result is 20.0; it should be 12.0",
-            ),
-            Wrong(
-                """
-                std::vector<float> push{float(first), 0, dx, dy, scale};
-                auto algorithm = mgr.algorithm({t}, spirv, {}, {}, push);
-                mgr.sequence()->record<kp::OpTensorSyncDevice>({t})
-                              ->record<kp::OpAlgoDispatch>(algorithm)
-                              ->record<kp::OpTensorSyncLocal>({t})->eval();
-                return t->vector();
-                """,
-                "Item 2 of the result is 3.0; it should be 0.5",
-            ),
-        ],
     ),
     Exercise(
         name="postpone",
         bug_hunt=True,
         cases=dates_and_days,
         use=with_few_groups,
-        hints=[
-            "1065353216 is `0x3f800000`. Where have you seen those bytes?",
-            "How many invocations do `100 // 64` groups make? Round up: `(n + 63) // 64`.",
-        ],
-        reasoning="""
-            The list sent 1.0, whose bits were added as an integer. And one group of 64 never
-            reached the last 36 dates. The author's test hid both: 0.0 has the same bits as 0,
-            and ten dates gave zero groups, which Kompute takes to mean its default of one group
-            for each element. That default gives the right dates, but starts 64 times too many
-            invocations, and is over some devices' limit beyond 65,535 dates.
-        """,
-        wrong=[
-            Wrong(
-                """
-                groups = ((len(dates) + 63) // 64, 1, 1)
-                algorithm = mgr.algorithm([mgr.tensor_t(dates)], later, groups, push_consts=[0])
-                return run(algorithm, [int(days)])
-                """,
-                "the value 1065353216 at [0]; it should be 1",
-            ),
-            Wrong(
-                """
-                groups = (len(dates) // 64, 1, 1)
-                algorithm = mgr.algorithm([mgr.tensor_t(dates)], later, groups, push_consts=[0])
-                return run(algorithm, np.int32([days]))
-                """,
-                "the value 64 at [64]; it should be 71",
-            ),
-            Wrong(
-                """
-                groups = (len(dates) // 64 + 1, 1, 1)
-                push = np.int32([days])
-                return run(mgr.algorithm([mgr.tensor_t(dates)], later, groups, push_consts=push))
-                """,
-                "the value 1065353216 at [0]; it should be 1",
-            ),
-            Wrong({"later, groups,": "later,"}, "starts 1000 workgroups of 64 invocations"),
-            Wrong({"(len(dates) + 63) // 64": "len(dates)"}, "where 16 cover 1000 dates"),
-            Wrong("return dates + np.int32(days)", "no shader ran"),
-            Wrong({"(len(dates) + 63) // 64": "len(dates) // 64 + 1"}, "where 16 cover 1024 dates"),
-        ],
     ),
     Exercise(
         name="smooth",
         cases=signals,
         use=specializes_both,
         reminder="Each needs its own type's bits, and `push_consts` must be an array too.",
-        hints=[
-            "Make two words as you did for `Tone`: a structured array, viewed as `np.uint32`.",
-            "Unless `push_consts` is an array too, your words are converted to floats.",
-        ],
-        reasoning="""
-            The structured array is only a way to write an int and a float side by side. Once it
-            is viewed as words, Kompute sees two constants of four bytes each, with ids 0 and 1.
-            The empty `push_consts` selects the overload that leaves their bits alone.
-        """,
-        wrong=[
-            Wrong(
-                "algorithm = mgr.algorithm(tensors, window, spec_consts=[radius, weight])",
-                "the value 1 at [0]; it should be 0",
-            ),
-            Wrong(
-                """
-                words = np.array([(radius, weight)], "i4, f4").view(np.uint32)
-                algorithm = mgr.algorithm(tensors, window, spec_consts=words)
-                """,
-                "at [0]; it should be 0",
-            ),
-            Wrong(
-                """
-                words = np.int32([radius, weight])
-                algorithm = mgr.algorithm(tensors, window, (0, 0, 0), words, np.int32([]))
-                """,
-                "at [1]; it should be 1",
-            ),
-            Wrong(
-                {
-                    "(radius, weight)]": "(radius, 1)]",
-                    "    algorithm = ": "    tensors[0].data()[:] *= weight\n    algorithm = ",
-                },
-                "not a constant of the algorithm",
-            ),
-        ],
     ),
     Exercise(
         name="spotlight",
@@ -507,64 +321,5 @@ EXERCISES = [
             ),
         ],
         picture=three_spotlights,
-        hints=[
-            "Start from the `who` shader, with groups of 8 by 8, and two float buffers. Each "
-            "invocation loops over the three channels of its pixel. `__init__(self, photo)` builds "
-            "the algorithm, and `__call__(self, centre, radius, tint, block)` dispatches it.",
-            "In the order `vec3 tint; float radius; ivec2 centre; uint block;` the block has no "
-            "gaps. Make a structured dtype in the same order, as for `Tone`.",
-            "The width and height can be two more push constants, or specialization constants. "
-            "For those, give `spec_consts` and `push_consts` as arrays, or they become floats.",
-            "`distance(vec2(p), vec2(centre)) < radius` converts both points before it subtracts. "
-            "`p / block * block` works on a whole `uvec2`.",
-            "Record `OpTensorSyncDevice` only in `__init__`. A call records a new dispatch, and "
-            "`OpTensorSyncLocal` of the result alone.",
-        ],
-        reasoning="""
-            How often a number changes decides where it enters the shader. The rule of the filter
-            is in the text, which is compiled once. The width and height are fixed for a photo, so
-            they are specialization constants. The sliders are push constants. Moving one sends 28
-            bytes to the device, where the photo already is.
-
-            The block starts with its widest member, and `radius` fills the four bytes after the
-            `vec3`, so no padding is needed. The result has a tensor of its own, because an
-            invocation reads a pixel that belongs to another, and they run in no fixed order.
-
-            It is also right to push the width, to pad a block in another order, and to use one
-            row of groups with an invocation for each channel, as the other answer does. But one
-            row of 65,535 groups of 64 covers only 1.4 million pixels, and a grid covers far more.
-        """,
-        wrong=[
-            Wrong({"if (p.x >= WIDTH || p.y >= HEIGHT) return;": ""}, "writes past the end"),
-            Wrong({" || p.y >= HEIGHT": ""}, "writes past the end"),
-            Wrong({"groups, size, space": "groups, size, list(space)"}, "✗ Tint"),
-            Wrong({"vec3 tint; float radius;": "float radius; vec3 tint;"}, "✗ Tint"),
-            Wrong({".reshape(self.shape).copy()": ".reshape(self.shape)"}, "Return a copy"),
-            Wrong({"ivec2 centre": "uvec2 centre"}, "With centre=(-4, -2)"),
-            Wrong({"vec2(centre)": "vec2(centre.yx)"}, "✗ The circle"),
-            Wrong({'("block", "u4")': '("block", "f4")'}, "✗ Tint"),
-            Wrong({"lit ? p : p / block": "p / block"}, "✗ Squares"),
-            Wrong({"(width + 7) // 8": "max(width // 8, 1)"}, "✗ Any size"),
-            Wrong(
-                {"((width + 7) // 8, (height + 7) // 8, 1)": "(width, height, 1)"},
-                "78,561 workgroups for 78,561 pixels",
-            ),
-            Wrong({"photo.dtype != np.float32 or ": ""}, "because the photo is float64"),
-            Wrong({"if block < 1:": "if False:"}, "because block is 0"),
-            Wrong(
-                {"SyncLocal([self.result])": "SyncLocal(self.algorithm.get_tensors())"},
-                "Tensors that it fetched: 2",
-            ),
-            Wrong(
-                {
-                    "distance(vec2(p), vec2(centre)) < radius;": (
-                        "d.x * d.x + d.y * d.y < radius * radius;"
-                    ),
-                    "  bool lit": "  ivec2 d = ivec2(p) - centre;\n  bool lit",
-                },
-                "With centre=(65540, 3)",
-            ),
-        ],
-        also_right=[EVERYTHING_PUSHED],
     ),
 ]

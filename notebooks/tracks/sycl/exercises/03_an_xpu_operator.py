@@ -10,7 +10,7 @@ import torch
 
 from tensortrail import CompileError, device, run
 from tensortrail.cpp.text.source import code_only
-from tensortrail.exercises import Exercise, Mistake, Stage, Wrong, executable, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, executable, refuses, same
 
 SPIRV_MAGIC = struct.pack("<I", 0x07230203)
 OP_CAPABILITY, FLOAT64 = 2 << 16 | 17, 10  # an instruction of two words, and its operand
@@ -270,57 +270,6 @@ def three_rows(_module):
     return {"x": x, "q": q, "scale": scale, "q * scale[:, None]": q * scale[:, None]}
 
 
-TWO_KERNELS = [
-    """
-    void find_scales(sycl::queue& queue, const float* x, float* scales, size_t rows, size_t n,
-                     float least) {
-      queue.parallel_for(sycl::nd_range<2>({rows, 32}, {1, 32}), [=](sycl::nd_item<2> item) {
-        const size_t row = item.get_global_id(0);
-        float top = 0.0f;
-        for (size_t i = item.get_local_id(1); i < n; i += 32)
-          top = std::max(top, std::abs(x[row * n + i]));
-        top = sycl::reduce_over_group(item.get_group(), top, sycl::maximum<>());
-        if (item.get_group().leader()) scales[row] = std::max(top / 127.0f, least);
-      });
-    }
-
-    void divide(sycl::queue& queue, const float* x, const float* scales, int8_t* q, size_t count,
-                size_t n) {
-      queue.parallel_for(count, [=](size_t i) { q[i] = sycl::round(x[i] / scales[i / n]); });
-    }
-    """,
-    """
-    void find_scales(sycl::queue&, const float*, float*, size_t, size_t, float);
-    void divide(sycl::queue&, const float*, const float*, int8_t*, size_t, size_t);
-
-    std::tuple<Tensor, Tensor> quantize(const Tensor& x, double min_scale) {
-      TORCH_CHECK(x.dim() == 2 && min_scale > 0, "expected a matrix, and a min_scale above 0");
-      const at::OptionalDeviceGuard guard(device_of(x));
-      auto in = x.contiguous(), scale = torch::empty({x.size(0)}, x.options());
-      auto q = torch::empty(x.sizes(), x.options().dtype(torch::kInt8));
-      const float* data = in.data_ptr<float>();
-      auto queue = queue_for(x.device());
-      find_scales(queue, data, scale.data_ptr<float>(), x.size(0), x.size(1), min_scale);
-      divide(queue, data, scale.data_ptr<float>(), q.data_ptr<int8_t>(), x.numel(), x.size(1));
-      if (!x.is_xpu()) queue.wait();
-      return {q, scale};
-    }
-
-    std::tuple<Tensor, Tensor> fake(const Tensor& x, double) {
-      return {at::empty_symint(x.sym_sizes(), x.options().dtype(torch::kInt8)),
-              at::empty_symint({x.sym_size(0)}, x.options())};
-    }
-
-    TORCH_LIBRARY(rowwise, m) { m.def("quantize(Tensor x, float min_scale) -> (Tensor, Tensor)"); }
-    TORCH_LIBRARY_IMPL(rowwise, CPU, m) { m.impl("quantize", &quantize); }
-    TORCH_LIBRARY_IMPL(rowwise, XPU, m) { m.impl("quantize", &quantize); }
-    TORCH_LIBRARY_IMPL(rowwise, Meta, m) { m.impl("quantize", &fake); }
-    PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {}
-    """,
-]
-WRITTEN = "  sycl::group_barrier(group);   // the total has been written\n"
-READ = "  sycl::group_barrier(group);   // every item has read it\n"
-
 EXERCISES = [
     Exercise(
         name="group_sum",
@@ -342,34 +291,7 @@ EXERCISES = [
                 "had still to read the first total.",
             ),
         ],
-        hints=[
-            "Copy the function, and look at the last turn of its loop. Item 0 writes the total "
-            "there. What makes the other items wait for it?",
-            "In a second call, item 0 starts by writing to `slots[0]`. So read the total into a "
-            "variable, and let no item return until all have done that.",
-        ],
-        reasoning="""
-            A barrier belongs between a write and another item's read, and also between a read
-            and another item's next write. The loop has one before each step, but none after the
-            last, so an item could read `slots[0]` too early. And with no barrier after that read,
-            a quick item could start the next call, and replace the total before a slow one has
-            it. The second answer lets SYCL do all of this.
-        """,
         # The first is wrong on every device. The others are races, which a GPU may not show.
-        wrong=[
-            Wrong({"half > 0": "half > 1"}, "item 0 got 4; the total is 9"),
-            Wrong({WRITTEN: "", READ: ""}, "before another item had written it"),
-            Wrong({WRITTEN: ""}, "before another item had written it"),
-            Wrong({READ: ""}, "began the second call"),
-            Wrong({"    sycl::group_barrier(group);\n": ""}, "the total is"),
-        ],
-        also_right=[
-            """
-            inline float group_sum(sycl::group<1> group, size_t, float*, float value) {
-              return sycl::reduce_over_group(group, value, sycl::plus<float>());
-            }
-            """
-        ],
     ),
     Exercise(
         name="row_max",
@@ -389,37 +311,6 @@ EXERCISES = [
                 reminder="Keep the group's size fixed, and let each item step along the row.",
             ),
         ],
-        hints=[
-            "Start from the body of `launch_rms_norm`. The grid, `row`, `me` and the first loop "
-            "keep their shape, and the second loop goes.",
-            "An item that has no element still takes part in the reduction. A sum starts from 0, "
-            "and a maximum from `-INFINITY`.",
-            "Call `reduce_over_group` outside any `if`. Only the write goes under `if (me == 0)`.",
-        ],
-        reasoning="""
-            A reduction starts from the value that changes nothing, its **identity**. For a
-            maximum that is minus infinity, and 0 would win in a row of negative numbers. With
-            the identity, an item that has no element needs no special case, so all the items
-            reach `reduce_over_group` together. `joint_reduce`, in the second answer, does the
-            loop too, when the elements need no work before they are combined.
-        """,
-        wrong=[
-            Wrong({"-INFINITY": "0"}, "must lose to every element"),
-            Wrong({"i < n; i += size": "i < n && i < size; i += size"}, "step along the row"),
-            Wrong({"largest[row] = top": "largest[row] = mine"}, "it should be 5"),
-            Wrong({"i < n;": "i <= n;"}, "read past the end"),
-            Wrong({"-INFINITY": "-1e30f"}, "must lose to every element"),
-        ],
-        also_right=[
-            """
-            queue.parallel_for(sycl::nd_range<1>(rows * 64, 64), [=](sycl::nd_item<1> item) {
-              const auto group = item.get_group();
-              const float* in = x + group.get_group_id(0) * n;
-              const float top = sycl::joint_reduce(group, in, in + n, sycl::maximum<float>());
-              if (group.leader()) largest[group.get_group_id(0)] = top;
-            });
-            """
-        ],
     ),
     Exercise(
         name="gelu",
@@ -432,31 +323,6 @@ EXERCISES = [
                 use=computes_gelu,
             ),
             Stage("no float64", use=lambda file: has_no_doubles(gelu_caller(file))),
-        ],
-        hints=[
-            "There are three doubles: a parameter, a number, and a constant from `<cmath>`.",
-            "Above `parallel_for`, copy `gain` into a `const float`, and use that in the kernel. "
-            "`float(gain)` inside the lambda would still capture a double.",
-        ],
-        reasoning="""
-            One double turns the arithmetic around it into float64, and here it also chooses the
-            double version of `erf`. The host has doubles, so convert there, and let the lambda
-            capture floats. A constant can also be converted in place, as in `float(M_SQRT1_2)`,
-            because the compiler does that before the kernel exists.
-        """,
-        wrong=[
-            Wrong({"half_gain * x[i]": "float(gain) * 0.5f * x[i]"}, "uses float64"),
-            Wrong({"x[i] * factor": "x[i] * M_SQRT1_2"}, "uses float64"),
-            Wrong({"(1 + ": "(1.0 + "}, "uses float64"),
-            Wrong({"gain * 0.5,": "0.5,"}, "y has the value"),
-        ],
-        also_right=[
-            """
-            const float g = gain;
-            queue.parallel_for(n, [=](sycl::id<1> i) {
-              y[i] = g * 0.5f * x[i] * (1 + sycl::erf(x[i] * float(M_SQRT1_2)));
-            });
-            """
         ],
     ),
     Exercise(
@@ -475,55 +341,5 @@ EXERCISES = [
             Stage("ready for a GPU", use=is_ready_for_a_gpu),
             Stage("opcheck", use=passes_opcheck),
         ],
-        hints=[
-            "The first cell has the shape of `rms_norm.sycl`. Its launcher takes the queue, three "
-            "pointers (`x`, `q` and the scales), `rows`, `n`, and `min_scale` as a `float`.",
-            "The kernel starts as your `row_max` does, on `sycl::fabs` of each element. Every item "
-            "then works out the scale, and writes its own elements of `q` in a second loop.",
-            "The second cell has the shape of the `norm` cell: the launcher's declaration, a "
-            "function that checks and makes both results, the host function, four registrations, "
-            "and the module.",
-            "An undefined symbol means that the declaration's types differ from the launcher's, "
-            "or that the first cell has not been run.",
-        ],
-        reasoning="""
-            The kernel has the shape of RMSNorm: each item reduces its own elements, the group
-            combines them, and each item uses the result. Absolute values are never below 0, so
-            here 0 is a safe start. `min_scale` keeps a row of zeros from dividing by zero, and no
-            quotient can round to more than 127, so nothing needs clamping. A plain cast to
-            `int8_t` would cut towards zero, which doubles the largest error.
-
-            One function checks the input and makes the results, so the real kernel and the fake
-            cannot disagree. `min_scale` becomes a `float` on the host. The only line that asks
-            which device it is on is the wait.
-
-            The second answer uses two kernels, one for the scales and one for the elements. The
-            queue is in order, so they need no event. It costs one more launch, but with a few
-            very wide rows, its second kernel can use the whole GPU.
-        """,
-        wrong=[
-            Wrong({"sycl::rint(in[i] / scale)": "in[i] / scale"}, "q has the value"),
-            Wrong({"(rowwise, XPU": "(rowwise, CUDA"}, "Its XPU entry is empty"),
-            Wrong({"sycl::fabs(in[i])": "in[i]"}, "scale has the value"),
-            Wrong({"sycl::fmax(top / 127, min_scale)": "top / 127"}, "it should be 0.25"),
-            Wrong({"x.contiguous()": "x"}, "scale has the value"),
-            Wrong({"min_scale > 0": "min_scale >= 0"}, "It should raise an error"),
-            Wrong({"top / 127,": "float(top / 127.0),"}, "uses float64"),
-            Wrong({"const c10::DeviceGuard guard(x.device());": ""}, "no device guard"),
-            Wrong(
-                {"queue = queue_for(x.device())": "queue", "if (x.is_cpu()) queue": "queue"},
-                "does not call queue_for",
-            ),
-            Wrong({"if (x.is_cpu()) queue": "queue"}, "waits on every device"),
-            Wrong({"{x.sym_size(0)}": "{x.size(0)}"}, "fixes a size"),
-            Wrong({"&empty_results": "&quantize"}, "opcheck's"),
-            *[Wrong({"if (x.is_cpu()) queue.wait_and_throw();": ""}, "still changing")]
-            * (not torch.version.xpu),  # on an XPU, that answer is right
-            Wrong(
-                {"x.dim() == 2 && x.dtype() == torch::kFloat": "x.dim() == 2"},
-                "It should raise an error",
-            ),
-        ],
-        also_right=[TWO_KERNELS],
     ),
 ]

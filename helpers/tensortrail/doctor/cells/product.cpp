@@ -1,0 +1,1 @@
+auto y = torch::matmul(x.to(where), x.to(where).t()).relu();
