@@ -27,7 +27,6 @@ from tensortrail.cpp.building import toolchain
 from tensortrail.exercises import spec
 from tensortrail.system import folders
 
-RELEASES = ["252a7f2"]
 BUILT_ON = ("07.schema", "07.kernel")  # later exercises add to these, so they do not stay blank
 WATCH_SOURCES = Path(__file__).with_name("watch_sources.py")
 

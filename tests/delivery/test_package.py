@@ -1,7 +1,6 @@
 """The course, installed outside the checkout. torch and the rest are borrowed from this Python."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -38,12 +37,10 @@ def run(*command, **options):
 def repository(tmp_path_factory):
     """The working tree as a repository of its own, so that uncommitted work is tested too."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
+    run("git", "init", cwd=folder)
+    run("git", f"--git-dir={folder}/.git", f"--work-tree={ROOT}", "add", ".", cwd=ROOT)
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for step in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
+    for step in ([*author, "commit", "--no-gpg-sign", "-m", "All"], ["checkout", "."]):
         run("git", *step, cwd=folder)
     return folder
 
@@ -69,7 +66,8 @@ def test_an_install_has_the_whole_course(way, repository, tmp_path):
     run(prefix / "bin" / "tensortrail", "start", "--no-lab", cwd=tmp_path, env=env)
     assert all((tmp_path / "work" / name).read_bytes() == data for name, data in edition.files())
     course = folders.notebooks()
-    shipped = [*projects.files(), *course.glob("**/exercises/*.py"), *course.glob("tracks/*/*.*")]
+    shipped = [*projects.files(), *course.glob("tracks/*/*.*")]
+    shipped += [x for x in course.glob("**/exercises/**/*.*") if x.suffix != ".pyc"]
     for file in shipped:
         assert (packages / "tensortrail/notebooks" / file.relative_to(course)).exists(), file
 

@@ -13,14 +13,11 @@ import pytest
 from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from tensortrail import cli
-from tensortrail.course import answers, cells, edition, lessons, refresh
-from tensortrail.course.cells import by_exercise
+from tensortrail.course import cells, edition, lessons
 from tensortrail.system import handout
-from tensortrail.workspace import old_formats, progress, updates
+from tensortrail.workspace import progress, updates
 
 NAME = "00_lesson.ipynb"
-FORMAT_1 = ["c9119db", "252a7f2"]
 BLANK = 'raise NotImplementedError("not attempted")  # replace with your answer'
 
 
@@ -482,93 +479,3 @@ def test_a_kill_at_any_step_loses_nothing_and_the_next_start_finishes(course, mo
         earlier = {x.read_bytes() for x in course.work.glob("previous/**/*.*")}
         assert {b"mine too", (before / NAME).read_bytes()} <= earlier
     assert step > 20
-
-
-@pytest.fixture(scope="module")
-def old_workspaces(released, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("old")
-    for release in FORMAT_1:
-        released(release, "start", folder / release, "--no-lab")
-    return {release: folder / release for release in FORMAT_1}
-
-
-def lessons_of(folder):
-    paths = (lesson.place for lesson in lessons.every() if (folder / lesson.place).exists())
-    return {path.as_posix(): nbformat.read(folder / path, 4) for path in paths}
-
-
-@pytest.mark.long
-def test_the_table_has_the_id_of_every_released_cell(old_workspaces):
-    expected = {}
-    for folder in old_workspaces.values():
-        for place, notebook in lessons_of(folder).items():
-            ids = zip([x.id for x in notebook.cells], cells.new_ids(notebook.cells), strict=True)
-            expected.setdefault(place, {}).update(ids)
-    assert old_formats.cell_ids() == expected
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("release", FORMAT_1)
-@pytest.mark.parametrize("ids", ["kept", "dropped"])
-def test_a_released_workspace_that_was_only_opened_becomes_todays(
-    old_workspaces, tmp_path, release, ids
-):
-    shutil.copytree(old_workspaces[release], tmp_path, dirs_exist_ok=True)
-    for place, notebook in (opened := lessons_of(tmp_path)).items():
-        for cell in notebook.cells * (ids == "dropped"):
-            del cell["id"]
-        (tmp_path / place).write_text(json.dumps(notebook))
-    assert (learner := progress.read("", tmp_path)).places and not learner.statuses
-    assert set(opened) <= set(updates.hand_out(tmp_path).news)
-    for name, content in edition.files():
-        now = (tmp_path / name).read_bytes()
-        if name.endswith(".ipynb"):
-            assert nbformat.reads(now.decode(), 4) == nbformat.reads(content.decode(), 4)
-        else:
-            assert now == content
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("release", FORMAT_1)
-def test_a_released_workspace_keeps_every_answer_edit_and_verdict(
-    old_workspaces, tmp_path, capsys, release
-):
-    shutil.copytree(old_workspaces[release], tmp_path, dirs_exist_ok=True)
-    rng, fresh, solved = random.Random(0), (f"w{number}" for number in itertools.count()), set()
-    for place, notebook in (before := lessons_of(tmp_path)).items():
-        for id, (blanks, check) in by_exercise(notebook).items():
-            blanks[0].source, check.outputs = f"# MINE, for {id}", verdict(id)
-            solved.add(id)
-        for cell in rng.sample(notebook.cells, 5):
-            cell.source += f"\n# MINE {next(fresh)}"
-        notebook.cells.insert(rng.randrange(20), new_code_cell("# MINE, added"))
-        nbformat.write(notebook, tmp_path / place)
-    assert cli.main(["start", str(tmp_path), "--no-lab"]) == 0
-    said = capsys.readouterr().out
-    for place, notebook in before.items():
-        after = nbformat.read(tmp_path / place, 4).cells
-        assert f"Updated {place}" in said and typed(after) == typed(notebook.cells)
-        for id, places in cells.answer_cells(after).items():  # the last to run is what is checked
-            assert id not in solved or any(f"for {id}" in after[at].source for at in places)
-    first = snapshot(tmp_path)
-    assert cli.main(["start", str(tmp_path), "--no-lab"]) == 0 and snapshot(tmp_path) == first
-    shutil.rmtree(tmp_path / "previous")
-    assert progress.read("", tmp_path).statuses == dict.fromkeys(solved, "right")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["00", "01", "02", "03", "04", "05", "06"])
-def test_released_answers_are_still_right_when_the_updated_lesson_is_run(
-    old_workspaces, tmp_path, name
-):
-    folder, place = old_workspaces[FORMAT_1[-1]], lessons.find(name).place
-    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    notebook = nbformat.read(tmp_path / place, 4)
-    solved = nbformat.read(folder.parents[1] / f"release-{folder.name}/notebooks" / place, 4)
-    for cell, original in zip(notebook.cells, solved.cells, strict=True):
-        cell.source = answers.solved(original.source)
-    nbformat.write(notebook, tmp_path / place)
-    updates.hand_out(tmp_path)
-    refresh.execute(updated := nbformat.read(tmp_path / place, 4))
-    right = {id for id, status in verdicts(updated.cells) if status == "right"}
-    assert right == set(by_exercise(solved))

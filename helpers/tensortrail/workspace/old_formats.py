@@ -6,15 +6,17 @@ from pathlib import Path
 
 from ..course.cells import Origin
 
+TABLE = Path(__file__).with_name("released_ids.json")
+
 
 @functools.cache
 def cell_ids() -> dict[str, dict[str, str]]:
-    """For each lesson that was released with other ids, today's form of each."""
-    table = json.loads(Path(__file__).with_name("released_ids.json").read_bytes())
-    return {
-        place: {old: new or f"tt-{old}" for old, _, new in (x.partition(":") for x in ids.split())}
-        for place, ids in table.items()
-    }
+    """For each lesson, the id of each cell that has been released, and today's form of that id."""
+    table = {}
+    for place, entries in json.loads(TABLE.read_bytes()).items():
+        pairs = (entry.partition(":") for entry in entries.split())
+        table[place] = {old: new or f"tt-{old.removeprefix('tt-')}" for old, _, new in pairs}
+    return table
 
 
 @functools.cache
