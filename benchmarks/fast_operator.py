@@ -94,7 +94,8 @@ def measure() -> bool:
             cells = [capability, f"{sizes[0]} × {sizes[1]}", str(threads), name]
             for rival, (ratio, low, high) in over.items():
                 missed = sizes == LESSON_SIZES and ratio < TARGETS.get(rival, 0)
-                cells.append(f"{ratio:.2f} ({low:.2f} to {high:.2f}){' MISSED' * missed}")
+                mark = " MISSED" if missed else ""
+                cells.append(f"{ratio:.2f} ({low:.2f} to {high:.2f}){mark}")
                 met &= not missed
             print("|", " | ".join(cells), "|", flush=True)
     return met

@@ -40,7 +40,7 @@ def plain_icpx(text: str, flags: list[str]) -> None:
 
 
 def compare(work: str, text: str, target: float) -> bool:
-    flags = ["-fsycl"] * ("sycl" in text)
+    flags = ["-fsycl"] if "sycl" in text else []
     times = medians(
         lambda: shell.run_cell_magic("cpp", "--sycl" if flags else "", edited(text)),
         lambda: plain_icpx(text, flags),

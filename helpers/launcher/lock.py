@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import conda_forge  # the launcher puts helpers/tensortrail/system on the path
-import rattler
+from rattler import BuildString, GenericVirtualPackage, PackageName, Version
 
 # The oldest machine that a lock is for: any x86-64 with no GPU, and the C library of RHEL 8.
 _MACHINE = [("__unix", "0", "0"), ("__linux", "4.18", "0"), ("__glibc", "2.28", "0")]
@@ -25,21 +25,17 @@ def pip_pins(records: list[Any], requirements: list[str]) -> list[str]:
 
 
 def main(file: Path, *base: Path) -> None:
-    wanted, beneath = conda_forge.read([file]), conda_forge.read(base)
-    machine = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
-        )
-        for name, version, build in _MACHINE
-    ]
-    records = conda_forge.solve([*beneath.conda, *wanted.conda], machine)
+    (from_conda, from_pip), (beneath, _) = conda_forge.read([file]), conda_forge.read(base)
+    described = ((PackageName(x), Version(y), BuildString(z)) for x, y, z in _MACHINE)
+    machine = [GenericVirtualPackage(*package) for package in described]
+    records = conda_forge.solve([*beneath, *from_conda], machine)
     pins = {f"{each.name.normalized}={each.version}={each.build}" for each in records}
     print(f"channels:\n  - {conda_forge.CHANNEL}\ndependencies:")
-    for pin in sorted(pins - set(beneath.conda)):
+    for pin in sorted(pins - set(beneath)):
         print(f"  - {pin}")
-    if wanted.pip:
+    if from_pip:
         print("  - pip:")
-        for pin in pip_pins(records, wanted.pip):
+        for pin in pip_pins(records, from_pip):
             print(f"      - {pin}")
 
 

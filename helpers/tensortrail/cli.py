@@ -1,7 +1,6 @@
 """The tensortrail command."""
 
 import argparse
-import dataclasses
 import json
 import os
 import sys
@@ -129,10 +128,8 @@ def _progress(options: argparse.Namespace) -> None:
     """Show which exercises are solved: for one workspace, or as a table for a class."""
     if options.group and options.folders:
         raise UsageError("Name folders or a --group, not both.")
-    if options.group:
-        places = learners.of_group(options.group)
-    else:
-        places = learners.in_folders(options.folders or [updates.find()])
+    named = options.folders or [updates.find()]
+    places = learners.of_group(options.group) if options.group else learners.in_folders(named)
     read = [progress.read(name, place) for name, place in places.items()]
     _remark([sentence for learner in read for sentence in learner.remarks])
     if len(read) == 1 and read[0].copies and not folders.is_workspace(*places.values()):
@@ -152,13 +149,11 @@ def _doctor(options: argparse.Namespace) -> int:
     findings = device_checks.examine() if options.device else machine.examine()
     healthy = all(finding.status != machine.FAULT for finding in findings)
     if options.json:
-        report = {"ok": healthy, "findings": [dataclasses.asdict(each) for each in findings]}
+        report = {"ok": healthy, "findings": [each._asdict() for each in findings]}
         print(json.dumps(report, indent=2))
-    elif options.device:
-        print(f"```text\nTensor Trail {VERSION}: tensortrail doctor --device")
-        print(f"{machine.as_text(findings)}\n```")
     else:
-        print(machine.as_text(findings))
+        to_paste = f"```text\nTensor Trail {VERSION}: tensortrail doctor --device\n{{}}\n```"
+        print((to_paste if options.device else "{}").format(machine.as_text(findings)))
     return 0 if healthy else 1
 
 

@@ -42,7 +42,7 @@ def write(file, text=""):
 
 def library(folder, name, loud=False):
     folder.mkdir(parents=True, exist_ok=True)
-    code = f'extern "C" int puts(const char*); static int said = puts("{name}");' * loud
+    code = f'extern "C" int puts(const char*); static int said = puts("{name}");' if loud else ""
     command = [toolchain.find_program("g++", "c++"), "-shared", "-fPIC", "-xc++", "-"]
     command += [f"-Wl,-soname,lib{name}.so", "-o", folder / f"lib{name}.so"]
     subprocess.run(command, input=code, text=True, check=True)

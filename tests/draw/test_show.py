@@ -44,7 +44,7 @@ def test_the_cell_drawn_for_each_index_is_the_one_torch_reads(seed, longest):
         [group] = arrange(tensor)
         cells = group.grids[0].cells()
         assert bool(cells) == bool(tensor.numel())
-        assert all(int(c.value) == c.slot == tensor[c.index].item() for c in cells)
+        assert all(int(c.value) == c.slot == tensor[c.place].item() for c in cells)
         for slot in filter(None, group.slots):
             assert int(slot.value) == slot.number
             readers = (tensor == slot.number).nonzero().tolist()
@@ -63,7 +63,7 @@ def test_the_cell_drawn_for_each_index_is_the_one_torch_reads(seed, longest):
 def test_a_small_tensor_is_drawn_whole_and_in_order():
     tensor = torch.arange(24).view(2, 3, 2, 2).contiguous(memory_format=torch.channels_last)
     [group] = arrange(tensor)
-    indices = [cell.index for cell in group.grids[0].cells()]
+    indices = [cell.place for cell in group.grids[0].cells()]
     assert indices == list(itertools.product(*map(range, tensor.shape)))
     assert [int(slot.value) for slot in group.slots] == tensor.permute(
         0, 2, 3, 1

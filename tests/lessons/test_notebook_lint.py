@@ -170,7 +170,7 @@ def headers_of(cell):
         used = set(preamble.read(body).headers)
     elif "--sycl" in line or toolchain.SYCL_SUFFIX in line:
         with_torch = source.names_torch(body) or re.search("--(in|out) ", line)
-        used = {toolchain.SYCL_HEADER, *[precompiled.TORCH] * bool(with_torch)}
+        used = {toolchain.SYCL_HEADER, *([precompiled.TORCH] if with_torch else [])}
         used |= set(preamble.read(body).headers)
     else:
         used = {precompiled.TORCH, *preamble.read(body).headers}

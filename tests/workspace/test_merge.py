@@ -370,7 +370,7 @@ def edit_as_authors(rng, groups, fresh):
             rng.choice(groups[at]).source += f"\n# {next(fresh)}"
         elif len(groups) > 1:
             moved = groups.pop(at)
-            groups[rng.randrange(len(groups)) : 0] = [moved] * (action == ">")
+            groups[rng.randrange(len(groups)) : 0] = [moved] if action == ">" else []
 
 
 def edit_as_a_learner(rng, x, fresh):
@@ -380,7 +380,7 @@ def edit_as_a_learner(rng, x, fresh):
             new = new_code_cell if action == "+" else new_markdown_cell
             x.insert(rng.randrange(len(x) + 1), new(f"MINE {next(fresh)} é😀"))
         elif action in "~=":
-            cell.source = f"{cell.source * (action == '~')}\n# MINE {next(fresh)}"
+            cell.source = f"{cell.source if action == '~' else ''}\n# MINE {next(fresh)}"
         elif action == "v":
             for each in (each for each in x if cells.checked(each) and rng.random() < 0.5):
                 each.outputs = verdict(cells.checked(each)[0], rng.choice(["right", "wrong"]))
@@ -388,7 +388,7 @@ def edit_as_a_learner(rng, x, fresh):
             x.insert(x.index(cell), nbformat.from_dict(cell | {"id": next(fresh)}))
         elif len(x) > 1:
             x.remove(cell)
-            x[rng.randrange(len(x)) : 0] = [cell] * (action == ">")
+            x[rng.randrange(len(x)) : 0] = [cell] if action == ">" else []
 
 
 def typed(x):

@@ -329,8 +329,8 @@ def without_ids(notebook):
 def test_an_answer_that_was_typed_and_never_checked_is_started(tmp_path, report, editor):
     notebook = editor(typed_in(worked()))
     for cell in notebook["cells"] if editor is as_colab else []:
-        cell["metadata"]["tags"] = ["exercise"] * bool(
-            cells.Origin.of(cell["metadata"]["id"]).exercise
+        cell["metadata"]["tags"] = (
+            ["exercise"] if cells.Origin.of(cell["metadata"]["id"]).exercise else []
         )
     assert report(save(tmp_path, notebook)).out.startswith("00          #xo.")
     assert rows(report(tmp_path, "--csv"))[0][THIRD] == "started"

@@ -35,7 +35,7 @@ def test_the_table_has_the_id_of_every_released_cell(tmp_path):
 def test_a_released_workspace_that_was_only_opened_becomes_todays(tmp_path, release, ids):
     unpacked(release, tmp_path)
     for place, notebook in (opened := lessons_of(tmp_path)).items():
-        for cell in notebook.cells * (ids == "dropped"):
+        for cell in notebook.cells if ids == "dropped" else []:
             del cell["id"]
         (tmp_path / place).write_text(json.dumps(notebook))
     assert (learner := progress.read("", tmp_path)).places and not learner.statuses

@@ -16,7 +16,6 @@ _COMMENTS = {"cpp": "//", "fortran": "!"}
 
 
 def with_answer(source: str, code: str) -> str:
-    """The cell with `code` in place of the solution."""
     body = textwrap.dedent(code).strip("\n")
     return SOLUTION.sub(lambda found: textwrap.indent(body, found["indent"]), source)
 

@@ -7,9 +7,8 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from .lessons import METADATA
@@ -23,8 +22,7 @@ _ID = re.compile(r"tt-([0-9a-f]{8})(?:-(\w+)-(\d))?x*", re.ASCII)
 _CHECK = re.compile(r"""^check\(\s*["']([^"']+)["']""", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     id: str
     digest: str
     exercise: str  # for an answer cell, its exercise's name, and which of that one's cells it is
@@ -127,7 +125,6 @@ def by_exercise(notebook: Any) -> dict[str, tuple[list[Any], Any]]:
 
 
 def new_ids(cells: Sequence[Cell]) -> list[str]:
-    """The ids under which these cells are handed out."""
     ids = [f"tt-{digest(text(cell))}" for cell in cells]
     for exercise, places in answer_cells(cells).items():
         for part, index in enumerate(places):

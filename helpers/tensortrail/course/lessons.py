@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..system import folders
@@ -17,8 +17,7 @@ METADATA = "tensortrail"  # our key in a notebook's metadata
 _OUTLINE = json.loads((folders.notebooks() / "course.json").read_bytes())
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(NamedTuple):
     """docs/writing-lessons.md describes each field."""
 
     weights: Sequence[str] = ()
@@ -26,27 +25,17 @@ class Needs:
     headers: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Lesson:
     path: Path
 
-    @property
-    def name(self) -> str:
-        return self.path.stem
-
-    @property
-    def number(self) -> str:
-        return self.name.partition("_")[0]
-
-    @property
-    def track(self) -> str:
-        """Its track, or "" for a core lesson."""
-        return self.path.parent.name if self.path.parent.parent.name == "tracks" else ""
-
-    @property
-    def id(self) -> str:
-        """What its exercises' ids start with: `04`, or `sycl/01`."""
-        return f"{self.track}/{self.number}" if self.track else self.number
+    def __post_init__(self) -> None:
+        self.name, home = self.path.stem, self.path.parent
+        self.number = self.name.partition("_")[0]
+        self.track = home.name if home.parent.name == "tracks" else ""
+        self.id = f"{self.track}/{self.number}" if self.track else self.number  # as in sycl/01
+        self.exercises_folder = home / "exercises" / self.name
+        self.exercises_file = self.exercises_folder.with_suffix(".py")
 
     @property
     def title(self) -> str:
@@ -56,14 +45,6 @@ class Lesson:
     def place(self) -> Path:
         """Where it is in a workspace."""
         return self.path.relative_to(folders.notebooks())
-
-    @property
-    def exercises_file(self) -> Path:
-        return self.path.parent / "exercises" / f"{self.name}.py"
-
-    @property
-    def exercises_folder(self) -> Path:
-        return self.exercises_file.with_suffix("")
 
     @property
     def needs(self) -> Needs:

@@ -45,17 +45,14 @@ def open_photo(path: str | os.PathLike[str] | None = None) -> Image.Image:
     except Image.DecompressionBombError:
         raise UsageError(f"{file} has over 120 million pixels. Save a smaller copy.") from None
     except Image.UnidentifiedImageError:
-        raise UsageError(
-            f"{file} is truncated, damaged, or not an image that Pillow reads. "
-            "If it is HEIC, raw or a TIFF of floats, export it as JPEG."
-        ) from None
+        problem = f"{file} is truncated, damaged, or not an image that Pillow reads."
+        advice = "If it is HEIC, raw or a TIFF of floats, export it as JPEG."
+        raise UsageError(f"{problem} {advice}") from None
     except Exception as error:  # Pillow's decoders raise nearly every type for a damaged file
         if isinstance(error, OSError) and error.filename:
             raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-        raise UsageError(
-            f"Cannot read {file}, which may be truncated or damaged ({error}). "
-            "Copy or export it again."
-        ) from error
+        problem = f"Cannot read {file}, which may be truncated or damaged ({error})."
+        raise UsageError(f"{problem} Copy or export it again.") from error
 
 
 def _upright(photo: Image.Image, stored: Image.Image) -> Image.Image:

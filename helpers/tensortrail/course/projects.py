@@ -29,10 +29,9 @@ def project(name: str) -> Path:
             if not (copy := original.relative_to(folders.notebooks())).exists():
                 handout.write_whole(copy, original.read_bytes())
     except OSError as error:
-        raise SetupError(
-            f"Cannot put the project {name} in {Path.cwd()}: {error.strerror}. "
-            "Move this notebook to a folder that you can write to, with free space."
-        ) from None
+        problem = f"Cannot put the project {name} in {Path.cwd()}: {error.strerror}."
+        advice = "Move this notebook to a folder that you can write to, with free space."
+        raise SetupError(f"{problem} {advice}") from None
     return Path("projects", name)
 
 
@@ -45,8 +44,7 @@ def excerpt(path: str | os.PathLike[str], part: str | None = None) -> None:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     if part:
         name = re.escape(part)
-        between = re.search(rf"\[{name}\][ \t]*\n(.*?)\n[^\n]*\[/{name}\]", text, re.DOTALL)
-        if not between:
+        if not (between := re.search(rf"(?s)\[{name}\][ \t]*\n(.*?)\n[^\n]*\[/{name}\]", text)):
             raise UsageError(f"{file} has no comments [{part}] and [/{part}].")
         text = between[1]
     code = textwrap.dedent(_MARKER.sub("", text)).strip("\n")

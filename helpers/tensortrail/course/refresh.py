@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import nbclient
 import nbformat
+from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from ..cpp.building import progress_line
@@ -25,10 +25,8 @@ _CELL_SECONDS = 600
 
 def execute(notebook: Any, **variables: str) -> None:
     """Run every cell in a new kernel of this Python, in an empty folder."""
-    client = nbclient.NotebookClient(
-        notebook, kernel_name="python3", timeout=_CELL_SECONDS, record_timing=False
-    )
-    client.kernel_manager_class = PrivateKernel
+    client = NotebookClient(notebook, kernel_name="python3", timeout=_CELL_SECONDS)
+    client.kernel_manager_class, client.record_timing = PrivateKernel, False
     with folders.scratch() as folder:
         try:
             client.execute(cwd=str(folder), env={**os.environ, **variables})
@@ -41,10 +39,8 @@ def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
     execute(ran := lesson.read())
     notebook = lesson.read()  # its author may have saved it again meanwhile
     if code_digest(notebook) != code_digest(ran):
-        raise UsageError(
-            f"The code of {lesson.path.name} was changed while it ran, so the file is left as you "
-            "saved it. Run this again."
-        )
+        problem = f"The code of {lesson.path.name} was changed while it ran"
+        raise UsageError(f"{problem}, so the file is left as you saved it. Run this again.")
     ours = notebook.metadata.get(METADATA, {})
     # Timings differ on every run, so they are replaced only when the code has changed.
     keep_timings = ours.get("code") == code_digest(notebook) and not new_timings
@@ -59,11 +55,8 @@ def refresh(lesson: Lesson, new_timings: bool = False) -> bool:
             if not (keep_timings and UNCOMPARED in tags):
                 cell.outputs = as_stored(result.outputs)
     notebook.nbformat_minor = 5
-    notebook.metadata = {
-        "kernelspec": tracks.kernelspec(lesson.track),
-        "language_info": {"name": "python"},
-        METADATA: {**ours, "code": code_digest(notebook)},
-    }
+    kernel = {"kernelspec": tracks.kernelspec(lesson.track), "language_info": {"name": "python"}}
+    notebook.metadata = {**kernel, METADATA: {**ours, "code": code_digest(notebook)}}
     content = (nbformat.writes(nbformat.from_dict(notebook)) + "\n").encode()
     if changed := content != lesson.path.read_bytes():
         handout.write_whole(lesson.path, content)

@@ -4,21 +4,16 @@ import importlib
 
 from ..system.lazy import torch
 
-_HOMES = {
-    "_trace": ["trace"],
-    "_script": ["script"],
-    "_freeze": ["freeze", "optimize_for_inference"],
-    "_serialization": ["save", "load"],
-}
+_HOMES = {"trace": "_trace", "script": "_script", "freeze": "_freeze"}
+_HOMES |= {"optimize_for_inference": "_freeze", "save": "_serialization", "load": "_serialization"}
 
 
 def restore_torchscript() -> None:
     """Put back `torch.jit.trace` and its kin where they are missing, and say so."""
     if hasattr(torch.jit, "trace"):
         return
-    for home, names in _HOMES.items():
-        for name in names:
-            setattr(torch.jit, name, getattr(importlib.import_module(f"torch.jit.{home}"), name))
+    for name, home in _HOMES.items():
+        setattr(torch.jit, name, getattr(importlib.import_module(f"torch.jit.{home}"), name))
     print(
         f"torch {torch.__version__} has no torch.jit.trace. For this notebook, it has been put "
         "back from torch's private modules. In your own code, use torch.export (lesson 11)."

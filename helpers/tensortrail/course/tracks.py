@@ -20,9 +20,8 @@ def names() -> list[str]:
 
 
 def kernelspec(track: str) -> dict[str, str]:
-    if not track:
-        return {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
-    shown, name = f"Tensor Trail: {track}", f"tensortrail-{track}"
+    shown = f"Tensor Trail: {track}" if track else "Python 3 (ipykernel)"
+    name = f"tensortrail-{track}" if track else "python3"
     return {"display_name": shown, "language": "python", "name": name}
 
 

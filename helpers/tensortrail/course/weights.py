@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import SetupError, interruptible
 from ..system import folders
+from ..system.lazy import hub
 
 RESNET50 = "timm/resnet50.a1_in1k"
 _WEIGHTS = "model.safetensors"
@@ -23,26 +24,23 @@ def weights_file(model: str = RESNET50, file: str = _WEIGHTS) -> Path:
     """The path of a Hugging Face model's weights, or of another of its files, downloaded once."""
     if stored := stored_weights(model, file):
         return stored
-    import huggingface_hub
-
     folder = folders.cache() / "weights" / model
     damaged = (folder / file).exists()
-    revision = dict(re.findall(r"# (\S+)@(\w+)", _PINS.read_text())).get(model, "main")
+    pin = dict(re.findall(r"# (\S+)@(\w+)", _PINS.read_text())).get(model, "main")
     # The hub's progress bars and notices would land in a lesson's output.
     warnings.filterwarnings("ignore", "IProgress not found")
-    huggingface_hub.logging.set_verbosity_error()
-    huggingface_hub.utils.disable_progress_bars()
+    hub.logging.set_verbosity_error()
+    hub.utils.disable_progress_bars()
     try:
-        huggingface_hub.hf_hub_download(
-            model, file, revision=revision, local_dir=folder, force_download=damaged
-        )
+        hub.hf_hub_download(model, file, revision=pin, local_dir=folder, force_download=damaged)
     except Exception as error:  # its HTTP library, and so its errors, vary by release
         if isinstance(error, OSError) and error.errno in folders.NO_ROOM:
-            raise folders.unusable_cache(error) from None
+            with folders.writing_to_cache():
+                raise
         raise SetupError(
             ("The stored weights are damaged: their SHA-256 is wrong. " if damaged else "")
             + f"Cannot download the weights of {model} ({type(error).__name__}). Connect to the "
-            f"network and try again, or fetch https://huggingface.co/{model}/resolve/{revision}/"
+            f"network and try again, or fetch https://huggingface.co/{model}/resolve/{pin}/"
             f"{file} on another machine and put it in {folder}."
         ) from error
     if not _is_as_recorded(model, file, folder / file):

@@ -18,9 +18,7 @@ from . import operator_handles
 from .building import toolchain
 from .explaining import faults, remedies
 
-_REGISTERS_WHILE_LOADING = re.compile(
-    rb"STABLE_TORCH_LIBRARY|RegisterOperators|\bclass_<[^(]*\(\s*\""
-)
+_REGISTERS_ON_LOAD = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|\bclass_<[^(]*\(\s*\"")
 
 
 @dataclass
@@ -32,28 +30,23 @@ class _Version:
 
     def open_operators(self) -> str | None:
         """Run the TORCH_LIBRARY blocks, and return their error, if any."""
-        if not (hooks := self._operator_hooks()):
+        if not (hooks := self.operator_hooks()):
             return None
         error = ctypes.PYFUNCTYPE(ctypes.c_char_p)(hooks[0])()
         operator_handles.follow_definitions()
         return error.decode(errors="replace") if error else None
 
-    def rehearse_operators(self) -> str:
-        """Their error, from a copy of us: torch would remember a refused kernel's signature."""
-        return _rehearse(self.open_operators) if self._operator_hooks() else ""
-
     def close_operators(self) -> None:
-        if hooks := self._operator_hooks():
+        if hooks := self.operator_hooks():
             ctypes.PYFUNCTYPE(None)(hooks[1])()
             operator_handles.drop_undefined()
 
-    def _operator_hooks(self) -> list[int]:
+    def operator_hooks(self) -> list[int]:
         """The two functions of support/modules/torch/library.h, if the module has operators."""
-        try:
+        with contextlib.suppress(ValueError):
             hooks = (ctypes.c_void_p * 2).in_dll(self.library, "tensortrail_operator_hooks")
             return [hook for hook in hooks if hook]  # null until a TORCH_LIBRARY block sets them
-        except ValueError:
-            return []
+        return []
 
 
 class Unbuilt(ModuleType):
@@ -98,7 +91,7 @@ def withdraw(stand_in: Unbuilt) -> Unbuilt:
 
 def load(name: str, path: Path) -> ModuleType:
     if toolchain.has_torch():
-        import torch  # noqa: F401  (its libraries and Python types must be there first)
+        importlib.import_module("torch")  # its libraries and Python types must be there first
     try:
         _newest[name] = _replace_earlier_versions(name, path)
     except (ImportError, OSError) as error:
@@ -113,7 +106,7 @@ def load(name: str, path: Path) -> ModuleType:
 
 def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
     if path not in _versions:
-        lasting = bool(_REGISTERS_WHILE_LOADING.search(path.with_name("source.cpp").read_bytes()))
+        lasting = bool(_REGISTERS_ON_LOAD.search(path.with_name("source.cpp").read_bytes()))
         if lasting and (fault := _rehearse(lambda: ctypes.PyDLL(str(path)))):
             advice = "If an earlier version registered the same names, restart the kernel."
             raise RunError(f"{fault}\nRemedy: {advice}")
@@ -126,7 +119,9 @@ def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
             other.close_operators()
     if version.module is None:
         version.module = _import(version, path, others)
-    if error := version.rehearse_operators() or version.open_operators():
+    # First in a copy of us, since torch would remember a refused kernel's signature.
+    opening = version.open_operators
+    if version.operator_hooks() and (error := _rehearse(opening) or opening()):
         version.close_operators()
         raise ImportError(error)
     return version.module

@@ -54,10 +54,8 @@ def _save(program: Program, built: build.Built, folder: Path, paths: Sequence[Pa
         copied += [f"--in {name}{f' ({size:,} bytes)' if size else ''}" for name, size in sizes]
     changes = handout.write(folder.expanduser() / _MANIFEST, [*_own_files(program), *files.items()])
     if changes.kept:
-        raise UsageError(
-            f"--save kept your own {', '.join(changes.kept)} in {folder}. "
-            "Delete that, or choose another folder."
-        )
+        advice = "Delete that, or choose another folder."
+        raise UsageError(f"--save kept your own {', '.join(changes.kept)} in {folder}. {advice}")
     return copied
 
 
@@ -65,9 +63,8 @@ def _needs_storage(program: Program, built: build.Built) -> Callable[[Any], bool
     """Whether the program may read more of a tensor's storage than the tensor's own elements."""
     texts = [program.cell, *(x.read_text(errors="replace") for x in built.local_files())]
     code = " ".join(map(source.code_only, texts))
-    return lambda tensor: bool(
-        _READS_STORAGE.search(code) or ("data_ptr" in code and not tensor.is_contiguous())
-    )
+    always, by_pointer = bool(_READS_STORAGE.search(code)), "data_ptr" in code
+    return lambda tensor: always or (by_pointer and not tensor.is_contiguous())
 
 
 def _own_files(program: Program) -> Iterator[tuple[str, bytes]]:
@@ -77,8 +74,7 @@ def _own_files(program: Program) -> Iterator[tuple[str, bytes]]:
     yield "README.md", (_TEMPLATES / "README.md").read_bytes().replace(b"COMMAND", command)
     yield "CMakeLists.txt", _cmake(program, text).encode()
     if _stand_in():
-        name = "TorchConfig.cmake"
-        yield f"cpu_torch/{name}", (toolchain.CPU_TORCH / name).read_bytes()
+        yield (name := "cpu_torch/TorchConfig.cmake"), (toolchain.SUPPORT / name).read_bytes()
     for name in source.header_names(text):
         if name.startswith("tensortrail/"):
             yield name, (toolchain.SUPPORT / "include" / name).read_bytes()

@@ -41,10 +41,8 @@ _READ_WORD: dict[str, Callable[[str], object]] = {
 
 
 def reading_lines(values: Mapping[str, object]) -> list[str]:
-    lines = [
-        f"[[maybe_unused]] {kind} {name} = tensortrail_in.next<{kind}>();"
-        for name, kind in ((name, _cpp_type(name, value)) for name, value in values.items())
-    ]
+    kinds = {name: _cpp_type(name, value) for name, value in values.items()}
+    lines = [f"[[maybe_unused]] {y} {x} = tensortrail_in.next<{y}>();" for x, y in kinds.items()]
     start, end = "tensortrail_transfer::Reader tensortrail_in;", "tensortrail_in.finish();"
     return [start, *lines, end] if values else []
 
@@ -55,13 +53,11 @@ def writing_lines(names: Sequence[str]) -> list[str]:
 
 
 def send(
-    values: Mapping[str, object],
-    folder: Path,
-    needs_storage: Callable[[Any], bool] = lambda _: True,
+    values: Mapping[str, object], folder: Path, is_whole: Callable[[Any], bool] = lambda _: True
 ) -> list[tuple[str, int]]:
-    """Returns each name, with the bytes of tensors that were written for it."""
+    """`is_whole` says if a tensor needs its whole storage. Returns the bytes for each name."""
     with open(folder / "in.txt", "w") as manifest, open(folder / "in.bin", "wb") as data:
-        writer, sizes = _Writer(data, needs_storage), []
+        writer, sizes = _Writer(data, is_whole), []
         for name, value in values.items():
             start = data.tell()
             manifest.writelines(f"{line}\n" for line in writer.lines(value))
@@ -82,8 +78,8 @@ def receive(names: Sequence[str], folder: Path, sent: Mapping[str, object]) -> d
         reader = _Reader(map(str.split, manifest), data)
         values = {name: reader.value(name) for name in names}
     for name, value in values.items():
-        if is_a(sent.get(name), "numpy", "ndarray"):
-            values[name] = value.numpy(force=True) if hasattr(value, "numpy") else value
+        if is_a(sent.get(name), "numpy", "ndarray") and hasattr(value, "numpy"):
+            values[name] = value.numpy(force=True)
     return values
 
 
@@ -103,7 +99,6 @@ def _kind(value: object) -> str:
 
 
 def _cpp_type(name: str, value: Any) -> str:
-    """Raises for a value that cannot cross."""
     kind = _kind(value)
     if kind in ("list", "dict"):
         types = {_cpp_type(name, item) for item in (value.values() if kind == "dict" else value)}

@@ -38,10 +38,8 @@ def find(name: object = None) -> Any:
     if kind == practice.NAME:
         practice.register()
         if index >= (count := _count(kind)):
-            raise SetupError(
-                f"{origin}: the last practice device is sim:{count - 1}. "
-                "TENSORTRAIL_SIM_DEVICES says how many there are."
-            )
+            advice = "TENSORTRAIL_SIM_DEVICES says how many there are."
+            raise SetupError(f"{origin}: the last practice device is sim:{count - 1}. {advice}")
     elif kind != "cpu" and index >= (count := _count(kind)):
         raise SetupError(
             f"{origin}: torch {torch.__version__} finds {count} {kind} devices. "

@@ -6,9 +6,8 @@ import os
 import re
 import types
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..draw.timeline import Span, Timeline
 from ..errors import UsageError
@@ -23,8 +22,7 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Properties:
+class Properties(NamedTuple):
     name: str
     total_memory: int
     has_fp64: bool
@@ -54,6 +52,10 @@ class Functions:
         self.is_available = self.is_initialized = lambda: True
         self.is_bf16_supported = lambda including_emulation=True: False
         self.get_amp_supported_dtype = list
+        self.device_count = partial(backend.sim_setting, b"devices")
+        self.get_device_name = lambda device=None: self.get_device_properties(device).name
+        self.stream = lambda stream: contextlib.nullcontext() if stream is None else stream
+        self.empty_cache, backend.sim_empty_cache.restype = backend.sim_empty_cache, None
         self.memory_allocated = partial(self._memory, False, False)
         self.max_memory_allocated = partial(self._memory, False, True)
         self.memory_reserved = partial(self._memory, True, False)
@@ -74,11 +76,8 @@ class Functions:
     ) -> contextlib.ExitStack:
         """Change settings, here and for later %%cpp cells. In a `with`, only until its end."""
         given = {"devices": devices, "memory": memory, "fp64": fp64}
-        new = {
-            _SETTINGS[name][0]: str(int(value) if isinstance(value, int | float) else value)
-            for name, value in given.items()
-            if value is not None
-        }
+        whole = {x: int(y) if isinstance(y, int | float) else y for x, y in given.items()}
+        new = {_SETTINGS[name][0]: str(value) for name, value in whole.items() if value is not None}
         check_settings(new)
         undo = contextlib.ExitStack()
         undo.callback(self._set, {variable: os.environ.get(variable, "") for variable in new})
@@ -89,12 +88,6 @@ class Functions:
         os.environ.update(variables)
         self._backend.sim_read_settings()
 
-    def device_count(self) -> int:
-        return int(self._backend.sim_setting(b"devices"))
-
-    def get_device_name(self, device: Any = None) -> str:
-        return self.get_device_properties(device).name
-
     def get_device_properties(self, device: Any = None) -> Properties:
         self._index(device)
         setting = self._backend.sim_setting
@@ -104,18 +97,12 @@ class Functions:
         stays = device is None or (isinstance(device, int) and device < 0)
         return torch.accelerator.device_index(None if stays else self._index(device))
 
-    def stream(self, stream: Any) -> Any:
-        return contextlib.nullcontext() if stream is None else stream
-
     def mem_get_info(self, device: Any = None) -> tuple[int, int]:
         total = self.get_device_properties(device).total_memory
         return max(total - self.memory_reserved(device), 0), total
 
     def reset_peak_memory_stats(self, device: Any = None) -> None:
         self._backend.sim_reset_peaks(self._index(device))
-
-    def empty_cache(self) -> None:
-        self._backend.sim_empty_cache()
 
     @contextlib.contextmanager
     def timeline(self) -> Iterator[Timeline]:

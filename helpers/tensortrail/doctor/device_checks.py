@@ -11,7 +11,6 @@ import platform
 import re
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def examine() -> list[Finding]:
         for number, topic in enumerate(_CHECKS, 1):
             print(f"Check {number} of {len(_CHECKS)}: {topic}", file=sys.stderr, flush=True)
             findings.append(_in_a_child(topic))
-    return [replace(x, detail=_anonymous(x.detail), remedy=_anonymous(x.remedy)) for x in findings]
+    return [x._replace(detail=_anonymous(x.detail), remedy=_anonymous(x.remedy)) for x in findings]
 
 
 def _in_a_child(topic: str) -> Finding:

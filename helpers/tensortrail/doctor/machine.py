@@ -7,8 +7,8 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..course import weights
 from ..cpp.building import cache, toolchain
@@ -26,8 +26,7 @@ _RENDER_NODES = Path("/dev/dri")
 _WSL_GPU = Path("/dev/dxg")  # WSL2 has this in place of the two folders above
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     topic: str
     status: str
     detail: str
@@ -65,20 +64,16 @@ def _torch() -> Iterator[tuple[str, ...]]:
     # Only the first two numbers count: a site's own build of 2.8 is called 2.8.0a0+git….
     if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_TORCH:
         yield FAULT, f"{torch.__version__} is older than 2.8", "Run ./lab without --system."
-    import torchvision
-
-    yield OK, f"{torch.__version__}, with torchvision {torchvision.__version__}"
+    vision = importlib.import_module("torchvision")
+    yield OK, f"{torch.__version__}, with torchvision {vision.__version__}"
 
 
 def _devices() -> Iterator[tuple[str, ...]]:
     vendors = {file.read_text().strip() for file in _GRAPHICS.glob("card*/device/vendor")}
     present = {kind for kind, gpu in GPUS.items() if gpu["pci_id"] in vendors}
     asked = os.environ.get("TENSORTRAIL_DEVICE", "").strip().lower().partition(":")[0]
-    unusable = {
-        kind: _why_unusable(kind, kind in present)
-        for kind in GPUS
-        if kind in (asked, *present) and not getattr(torch, kind).is_available()
-    }
+    wanted = (x for x in GPUS if x in (asked, *present) and not getattr(torch, x).is_available())
+    unusable = {kind: _why_unusable(kind, kind in present) for kind in wanted}
     if asked in unusable:  # choosing it would only say to come here
         problem, remedy = unusable.pop(asked)
         yield FAULT, f"the lessons are set to run on {asked}, but {problem}", remedy
@@ -145,8 +140,7 @@ def _compiler() -> Iterator[tuple[str, ...]]:
         yield OK, f"{detail}, with header units and lld"
     else:
         fetch = "run `tensortrail compiler`" if toolchain.wants_clang() else "use clang 18 and lld"
-        remedy = f"For cells ten times faster, {fetch}."
-        yield NOTE, f"{detail}, with precompiled headers", remedy
+        yield NOTE, f"{detail}, with precompiled headers", f"For cells ten times faster, {fetch}."
 
 
 def _cache() -> Iterator[tuple[str, ...]]:

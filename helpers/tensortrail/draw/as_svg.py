@@ -9,6 +9,7 @@ from .canvas import CHARACTER, Canvas
 from .layout import Grid, Group, Pane, Slot
 
 Colour = Callable[[int], str]
+Point = tuple[float, float]
 
 _WIDTH = 760  # fits a notebook beside its file browser
 _CELL, _LINE, _GAP, _ELISION = 32, 16, 14, 18
@@ -51,7 +52,7 @@ def _grids(canvas: Canvas, grids: list[Grid], y: float, colour: Colour) -> float
     return bottom
 
 
-def _grid(canvas: Canvas, grid: Grid, left: float, y: float, colour: Colour) -> tuple[float, float]:
+def _grid(canvas: Canvas, grid: Grid, left: float, y: float, colour: Colour) -> Point:
     """Draw one tensor, and return its right and bottom edges."""
     canvas.text(left, y + 10, grid.name, "b")
     for line, fact in enumerate(grid.facts, 1):
@@ -74,9 +75,7 @@ def _grid(canvas: Canvas, grid: Grid, left: float, y: float, colour: Colour) -> 
     return right, y
 
 
-def _pane(
-    canvas: Canvas, pane: Pane, left: float, y: float, width: float, colour: Colour
-) -> tuple[float, float]:
+def _pane(canvas: Canvas, pane: Pane, left: float, y: float, width: int, colour: Colour) -> Point:
     if pane.label:
         canvas.text(left, y + 10, pane.label, "dim s")
         y += 14
@@ -111,8 +110,11 @@ def _strip(canvas: Canvas, group: Group, y: float, colour: Colour) -> float:
     height = _CELL + _LINE if has_bytes and has_values else _CELL
     names = [grid.name if len(grid.name) <= 18 else grid.name[:17] + "…" for grid in group.grids]
     margin = CHARACTER * max(map(len, [*names, "byte" if has_bytes else ""])) + 10
-    width = math.ceil(max(_CELL, *(_slot_width(slot) for slot in slots)))
-    per_line = _balanced(len(group.slots), max(1, int((_WIDTH - margin) // width)))
+    small = max(len(text) for x in slots for text in (str(x.number), *x.readers)) * _SMALL + 6
+    large = max(len(text) for x in slots for text in (x.value, x.hex)) * CHARACTER + 10
+    width = math.ceil(max(_CELL, small, large))
+    lines = math.ceil(len(group.slots) / max(1, (_WIDTH - margin) // width))
+    per_line = math.ceil(len(group.slots) / lines)  # so that they are of equal length
     for start in range(0, len(group.slots), per_line):
         if has_bytes:
             canvas.text(0, y + 9, "byte", "dim")
@@ -127,18 +129,16 @@ def _strip(canvas: Canvas, group: Group, y: float, colour: Colour) -> float:
                 continue
             if has_bytes:
                 canvas.text(x + 2, y - 4, str(slot.number * group.slot_bytes), "dim s")
-            _slot(canvas, slot, x, y, width, height, colour)
+            _slot(canvas, slot, (x, y), (width, height), colour(slot.number))
             x += width
         y += height + len(names) * _LINE + 6
     return y - 6
 
 
-def _slot(
-    canvas: Canvas, slot: Slot, x: float, y: float, width: float, height: float, colour: Colour
-) -> None:
-    used = any(slot.readers)
-    ink = "ink" if used else "dim"
-    canvas.box(x, y, width, height, colour(slot.number) if used else None)
+def _slot(canvas: Canvas, slot: Slot, corner: Point, size: Point, colour: str) -> None:
+    (x, y), (width, height) = corner, size
+    ink, fill = ("ink", colour) if any(slot.readers) else ("dim", None)
+    canvas.box(x, y, width, height, fill)
     canvas.text(x + 3, y + 10, str(slot.number), f"{ink} s")
     if slot.value:
         canvas.text(x + width / 2, y + 25, slot.value, f"{ink} m b")
@@ -147,13 +147,3 @@ def _slot(
     for lane, reader in enumerate(slot.readers):
         if reader:
             canvas.text(x + width / 2, y + height + 12 + lane * _LINE, reader, "m s")
-
-
-def _slot_width(slot: Slot) -> float:
-    small = max(map(len, [str(slot.number), *slot.readers])) * _SMALL + 6
-    return max(small, max(len(slot.value), len(slot.hex)) * CHARACTER + 10)
-
-
-def _balanced(count: int, most: int) -> int:
-    """Slots per line, so that the lines are of equal length."""
-    return math.ceil(count / math.ceil(count / most))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .layout import Grid, Group, Slot
+from .layout import Grid, Group
 
 _LINE = 100
 
@@ -33,7 +33,8 @@ def _strip(group: Group) -> list[str]:
     if not group.slots:
         return []
     names = ["slot", "value", "bytes", *(grid.name for grid in group.grids)]
-    columns = [_column(slot, len(names)) for slot in group.slots]
+    gap = ["…", *("" for _ in names[1:])]
+    columns = [[str(x.number), x.value, x.hex, *x.readers] if x else gap for x in group.slots]
     width = max(len(text) for column in columns for text in column) + 2
     margin = max(map(len, names))
     per_line = max(1, (_LINE - margin) // width)
@@ -44,9 +45,3 @@ def _strip(group: Group) -> list[str]:
             if any(texts):
                 lines.append(f"  {name:{margin}}" + "".join(text.rjust(width) for text in texts))
     return lines
-
-
-def _column(slot: Slot | None, height: int) -> list[str]:
-    if slot is None:
-        return ["…", *[""] * (height - 1)]
-    return [str(slot.number), slot.value, slot.hex, *slot.readers]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .canvas import CHARACTER, Canvas, legible
 
 _ROW, _LONGEST_BAR = 24, 200
+_UNITS = [("s", 1.0), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)]
 
 
 class Row(NamedTuple):
@@ -17,18 +18,13 @@ class Row(NamedTuple):
 
 
 def text(rows: Sequence[Row], notes: Sequence[str]) -> str:
-    table = _table(rows)
-    widths = _widths(table)
-    lines = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip()
-        for name, *figures in table
-    ]
-    return "\n".join([*lines, *map(legible, notes)])
+    first, *widths = _widths(table := _table(rows))
+    lines = ([name.ljust(first), *map(str.rjust, figures, widths)] for name, *figures in table)
+    return "\n".join([*("  ".join(line).rstrip() for line in lines), *map(legible, notes)])
 
 
 def svg(rows: Sequence[Row], notes: Sequence[str]) -> str:
-    canvas, table = Canvas(), _table(rows)
-    x = 0.0
+    canvas, table, x = Canvas(), _table(rows), 0.0
     for column, width in enumerate(_widths(table)):
         for line, words in enumerate(table):
             style = ("dim" if line == 0 else "") + (" e" if column else "")
@@ -57,9 +53,6 @@ def _table(rows: Sequence[Row]) -> list[list[str]]:
         time, speed_up = f"{_figure(median * factor)} {unit}", f"{_figure(ratio)}×"
         table.append([legible(name), time, speed_up, interval if table[1:] else ""])
     return table
-
-
-_UNITS = [("s", 1.0), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)]
 
 
 def _figure(value: float) -> str:

@@ -7,10 +7,8 @@ from pathlib import Path
 
 CHARACTER = 7.3  # the width of one character of 12 px monospace
 
-_STYLE, _DIAGRAM_STYLE = (
-    re.sub(r"\n|/\*.*\*/", "", Path(__file__).with_name(name).read_text())
-    for name in ("picture.css", "diagram.css")
-)
+_SHEETS = (Path(__file__).with_name(name).read_text() for name in ("picture.css", "diagram.css"))
+_STYLE, _DIAGRAM_STYLE = (re.sub(r"\n|/\*.*\*/", "", sheet) for sheet in _SHEETS)
 _MARGIN = 12
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 

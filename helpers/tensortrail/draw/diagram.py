@@ -2,8 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..system.lazy import ipython
 from .canvas import CHARACTER, Canvas
@@ -18,8 +17,7 @@ Span = int | tuple[int, int]  # one column or row, or the first and the last
 Rectangle = tuple[float, float, float, float]  # left, top, right, bottom
 
 
-@dataclass(frozen=True)
-class _Box:
+class _Box(NamedTuple):
     lines: list[str]
     spans: tuple[tuple[int, int], ...]  # columns, then rows
     colour: str
@@ -56,8 +54,10 @@ class Diagram:
         canvas, places = Canvas(for_diagram=True), self._places()
         canvas.text(0, 12, self._title, "b")
         for label, names, depth in self._frames:
-            left, top, right, bottom = _around((places[name] for name in names), depth)
-            canvas.outline(left, top, right - left, bottom - top)
+            lefts, tops, rights, bottoms = zip(*(places[name] for name in names), strict=True)
+            side = depth * _FRAME
+            left, top = min(lefts) - side, min(tops) - side - depth * _LINE
+            canvas.outline(left, top, max(rights) + side - left, max(bottoms) + side - top)
             canvas.text(left + 6, top + 14, label, "dim")
         for name, box in self._boxes.items():
             _draw_box(canvas, box, places[name])
@@ -83,12 +83,6 @@ class Diagram:
                 sizes[index] += max(self._boxes[name].size()[axis] - room, 0) / (last - first + 1)
         starts = list(itertools.accumulate((size + gap for size in sizes), initial=start))
         return {name: (starts[a], starts[b] + sizes[b]) for name, (a, b) in spans.items()}
-
-
-def _around(places: Iterable[Rectangle], depth: int) -> Rectangle:
-    lefts, tops, rights, bottoms = zip(*places, strict=True)
-    side, above = depth * _FRAME, depth * (_FRAME + _LINE)
-    return min(lefts) - side, min(tops) - above, max(rights) + side, max(bottoms) + side
 
 
 def _draw_box(canvas: Canvas, box: _Box, place: Rectangle) -> None:

@@ -6,8 +6,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .views import Index, View
 
@@ -15,23 +14,20 @@ _MOST_COLUMNS, _MOST_ROWS, _MOST_PANES, _MOST_PANE_ROWS = 12, 8, 4, 3
 _MOST_SLOTS = 48
 
 
-@dataclass(frozen=True)
-class Cell:
-    index: Index
+class Cell(NamedTuple):
+    place: Index
     value: str
     slot: int
 
 
-@dataclass(frozen=True)
-class Pane:
+class Pane(NamedTuple):
     """The last two dimensions, at one choice of the others."""
 
     label: str
     rows: list[list[Cell | None] | None]
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     name: str
     facts: list[str]
     panes: list[list[Pane | None] | None]
@@ -41,26 +37,20 @@ class Grid:
         return [cell for pane in panes for row in pane.rows for cell in row or [] if cell]
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     number: int
     value: str
     hex: str
     readers: list[str]  # for each grid, the index that reads this slot, or ""
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Tensors over the same memory, and that memory."""
 
     grids: list[Grid]
     title: str
     slot_bytes: int
     slots: list[Slot | None]
-
-
-def arrange(views: Sequence[View], with_bytes: bool) -> list[Group]:
-    return [_group(members, with_bytes) for members in _sharing_memory(views)]
 
 
 def format_value(value: Any) -> str:
@@ -73,17 +63,15 @@ def format_value(value: Any) -> str:
     return str(value)
 
 
-def _sharing_memory(views: Sequence[View]) -> list[list[View]]:
+def arrange(views: Sequence[View], with_bytes: bool) -> list[Group]:
     """Group by overlapping addresses: from_blob and from_numpy share memory but not a storage."""
     labels = list(range(len(views)))
     for (i, a), (j, b) in itertools.combinations(enumerate(views), 2):
         overlap = a.block.start < b.block.stop and b.block.start < a.block.stop
         if a.device == b.device and (overlap or a.block.start == b.block.start):
             labels = [labels[i] if label == labels[j] else label for label in labels]
-    return [
-        [view for view, label in zip(views, labels, strict=True) if label == wanted]
-        for wanted in dict.fromkeys(labels)
-    ]
+    groups = ([x for i, x in enumerate(views) if labels[i] == own] for own in dict.fromkeys(labels))
+    return [_group(members, with_bytes) for members in groups]
 
 
 def _group(views: list[View], with_bytes: bool) -> Group:
@@ -138,11 +126,8 @@ def _grid(view: View, start: int, unit: int) -> Grid:
     strides = ", ".join(_in_elements(stride, view) for stride in view.strides)
     offset = _in_elements(view.first - view.block.start, view)
     device = [] if view.device == "cpu" else [view.device]
-    facts = [
-        ", ".join([view.dtype, *device, *view.notes]),
-        f"sizes {list(view.sizes)}",
-        f"strides [{strides}], offset {offset}",
-    ]
+    kind = ", ".join([view.dtype, *device, *view.notes])
+    facts = [kind, f"sizes {list(view.sizes)}", f"strides [{strides}], offset {offset}"]
     return Grid(view.name, facts, [None if n is None else pane_row(n) for n in row_numbers])
 
 

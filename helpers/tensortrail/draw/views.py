@@ -3,7 +3,6 @@
 import ctypes
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import UsageError
@@ -15,7 +14,6 @@ _MASKED = "--"  # as NumPy and torch print it
 _OPAQUE_DTYPE = re.compile(r"torch\.(u?int[1-7]|(bits|float[46]_|qu?int).*)")
 
 
-@dataclass(frozen=True)
 class View:
     """Positions and strides are in bytes. A position is an address on the device."""
 
@@ -23,11 +21,11 @@ class View:
     dtype: str
     device: str
     itemsize: int
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
+    sizes: Index
+    strides: Index
     first: int  # the position of element [0, 0, ...]
     block: range  # the positions of its whole storage
-    notes: tuple[str, ...]
+    notes: list[str]
     value: Callable[[Index], Any]
     read: Callable[[int, int], bytes]  # `count` bytes from a position in `block`
     decode: Callable[[bytes], Any]
@@ -43,7 +41,6 @@ class View:
         moving.sort(key=lambda d: -abs(self.strides[d]))
         # Count a backwards dimension from its far end, so that every step is forwards.
         lowest = tuple(n - 1 if s < 0 else 0 for n, s in zip(self.sizes, self.strides, strict=True))
-
         yield from self._search(moving, position - self.position(lowest), lowest)
 
     def _search(self, dims: list[int], distance: int, index: Index) -> Iterator[Index]:
@@ -67,18 +64,18 @@ def is_drawable(thing: object) -> bool:
 def of(thing: Any, name: str) -> View:
     if is_a(thing, "torch.masked", "MaskedTensor"):
         kept = thing.get_mask()
-        return _with_mask(_of_tensor(thing.get_data(), name), lambda index: not kept[index])
+        return _with_mask(_OfTensor(thing.get_data(), name), lambda index: not kept[index])
     if is_a(thing, "torch", "Tensor"):
-        return _of_tensor(thing, name)
+        return _OfTensor(thing, name)
     if not is_a(thing, "numpy", "ndarray"):
         kind = type(thing).__name__
         kind = f"a {kind} scalar" if is_a(thing, "numpy", "generic") else f"of type {kind}"
     elif thing.dtype.kind not in "biufc":
         kind = f"an array of {'strings' if thing.dtype.kind in 'SUT' else f'dtype {thing.dtype}'}"
     elif is_a(thing, "numpy.ma", "MaskedArray"):
-        return _with_mask(_of_array(thing.data, name), lambda at: thing[at] is numpy.ma.masked)
+        return _with_mask(_OfArray(thing.data, name), lambda at: thing[at] is numpy.ma.masked)
     else:
-        return _of_array(thing, name)
+        return _OfArray(thing, name)
     raise UsageError(f"show draws tensors and numeric arrays; {name} is {kind}.")
 
 
@@ -108,59 +105,49 @@ def _why_undrawable(tensor: Any) -> str | None:
     return None
 
 
-def _with_mask(data: View, is_masked: Callable[[Index], bool]) -> View:
+def _with_mask(view: View, is_masked: Callable[[Index], bool]) -> View:
     """The grid hides a masked element. The strip still shows what its slot holds."""
-    notes = (*data.notes, f"{_MASKED} is masked")
-    return replace(data, notes=notes, value=lambda at: _MASKED if is_masked(at) else data.value(at))
+    held = view.value
+    view.value = lambda index: _MASKED if is_masked(index) else held(index)
+    view.notes.append(f"{_MASKED} is masked")
+    return view
 
 
-def _of_tensor(tensor: Any, name: str) -> View:
-    if reason := _why_undrawable(tensor):
-        raise UsageError(f"show cannot draw {name}: it {reason}.")
-    storage, itemsize = tensor.untyped_storage(), tensor.element_size()
-    has_values = storage.device.type != "meta"  # a fake tensor names another device
-    # Storages with no memory all have the address 0, so give each a place of its own.
-    start = (has_values and storage.data_ptr()) or -(storage._cdata << 64)
-    last = tensor.storage_offset() + sum(_reaches(tensor.shape, tensor.stride()))
-    if tensor.numel() and (last + 1) * itemsize > storage.nbytes():
-        raise UsageError(f"{name} reaches past the end of its storage, so it cannot be read.")
+class _OfTensor(View):
+    def __init__(self, tensor: Any, name: str) -> None:
+        if reason := _why_undrawable(tensor):
+            raise UsageError(f"show cannot draw {name}: it {reason}.")
+        storage, self.itemsize = tensor.untyped_storage(), tensor.element_size()
+        self.name, self.notes, self.sizes = name, list(_notes(tensor)), tuple(tensor.shape)
+        self.dtype, self.device = str(tensor.dtype).removeprefix("torch."), str(tensor.device)
+        self.strides = tuple(stride * self.itemsize for stride in tensor.stride())
+        has_values = storage.device.type != "meta"  # a fake tensor names another device
+        # Storages with no memory all have the address 0, so give each a place of its own.
+        start = (has_values and storage.data_ptr()) or -(storage._cdata << 64)
+        self.block = range(start, start + storage.nbytes())
+        self.first = start + tensor.storage_offset() * self.itemsize
+        last = self.position(tuple(size - 1 for size in self.sizes))
+        if tensor.numel() and last + self.itemsize > self.block.stop:
+            raise UsageError(f"{name} reaches past the end of its storage, so it cannot be read.")
+        for_real = torch.utils._python_dispatch._disable_current_modes  # as under a FakeTensorMode
 
-    for_real = torch.utils._python_dispatch._disable_current_modes  # as under a FakeTensorMode
+        def value(index: Index) -> Any:
+            with for_real():
+                return tensor.detach()[index].item() if has_values else None
 
-    def value(index: Index) -> Any:
-        with for_real():
-            return tensor.detach()[index].item() if has_values else None
+        def read(position: int, count: int) -> bytes:
+            if not has_values:
+                return b""
+            with for_real():
+                raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
+                return bytes(raw[position - start :][:count].tolist())
 
-    def read(position: int, count: int) -> bytes:
-        if not has_values:
-            return b""
-        with for_real():
-            raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(storage)
-            return bytes(raw[position - start :][:count].tolist())
+        def decode(data: bytes) -> Any:
+            with for_real():
+                raw = torch.tensor(list(data), dtype=torch.uint8)
+                return raw.view(tensor.dtype).item() if data else None
 
-    def decode(data: bytes) -> Any:
-        with for_real():
-            raw = torch.tensor(list(data), dtype=torch.uint8)
-            return raw.view(tensor.dtype).item() if data else None
-
-    return View(
-        name,
-        str(tensor.dtype).removeprefix("torch."),
-        str(tensor.device),
-        itemsize,
-        tuple(tensor.shape),
-        tuple(stride * itemsize for stride in tensor.stride()),
-        start + tensor.storage_offset() * itemsize,
-        range(start, start + storage.nbytes()),
-        tuple(_notes(tensor)),
-        value,
-        read,
-        decode,
-    )
-
-
-def _reaches(sizes: Index, strides: Index) -> list[int]:
-    return [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
+        self.value, self.read, self.decode = value, read, decode
 
 
 def _notes(tensor: Any) -> Iterator[str]:
@@ -177,25 +164,17 @@ def _notes(tensor: Any) -> Iterator[str]:
         yield "fake"
 
 
-def _of_array(array: Any, name: str) -> View:
-    owner = base = array
-    while (base := getattr(base, "base", None)) is not None:  # as_strided puts a dummy between
-        owner = base if isinstance(base, numpy.ndarray) else owner
-    first = owner.ctypes.data
-    reaches = _reaches(owner.shape, owner.strides)
-    low = first + sum(reach for reach in reaches if reach < 0)
-    high = first + sum(reach for reach in reaches if reach > 0) + owner.itemsize
-    return View(
-        name,
-        array.dtype.name,
-        "cpu",
-        array.itemsize,
-        array.shape,
-        array.strides,
-        array.ctypes.data,
-        range(low, high) if owner.size else range(first, first),
-        ("contiguous" if array.flags.c_contiguous else "not contiguous", "NumPy"),
-        lambda index: array[index].item(),
-        ctypes.string_at,
-        lambda data: numpy.frombuffer(data, array.dtype).item(),
-    )
+class _OfArray(View):
+    def __init__(self, array: Any, name: str) -> None:
+        self.name, self.dtype, self.device = name, array.dtype.name, "cpu"
+        self.itemsize, self.sizes, self.strides = array.itemsize, array.shape, array.strides
+        self.notes = ["contiguous" if array.flags.c_contiguous else "not contiguous", "NumPy"]
+        self.value, self.read = lambda index: array[index].item(), ctypes.string_at
+        self.decode = lambda data: numpy.frombuffer(data, array.dtype).item()
+        owner = base = array
+        while (base := getattr(base, "base", None)) is not None:  # as_strided puts a dummy between
+            owner = base if isinstance(base, numpy.ndarray) else owner
+        reaches = [(size - 1) * step for size, step in zip(owner.shape, owner.strides, strict=True)]
+        low = owner.ctypes.data + sum(reach for reach in reaches if reach < 0)
+        size = sum(map(abs, reaches)) + owner.itemsize if owner.size else 0
+        self.first, self.block = array.ctypes.data, range(low, low + size)

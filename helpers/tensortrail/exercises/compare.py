@@ -52,7 +52,7 @@ def same_strides(got: Any, want: Any) -> None:
         if 0 not in a.sizes and any(size > 1 and x != y for size, x, y in used):
             x, y = ([stride // v.itemsize for stride in v.strides] for v in (a, b))
             reason = f"The values are right, but the strides are {x}, not {y} ({b.notes[0]})."
-            raise _mistake(reason, mine, theirs)
+            raise Mistake(reason, {"yours": mine, "expected": theirs})
 
 
 def same_sharing(got: Any, inputs: Sequence[Any], want: Any, their_inputs: Sequence[Any]) -> None:
@@ -63,11 +63,8 @@ def same_sharing(got: Any, inputs: Sequence[Any], want: Any, their_inputs: Seque
             is_view, should_be = _overlap(mine, source), _overlap(theirs, their_source)
             if 0 not in theirs.shape and is_view != should_be:
                 found, wanted = ("a view", "a copy") if is_view else ("a copy", "a view")
-                raise Mistake(
-                    f"The values are right, but the result is {found} of the input; "
-                    f"it should be {wanted}.",
-                    {"input": source, "yours": mine},
-                )
+                fault = f"the result is {found} of the input; it should be {wanted}."
+                raise Mistake(f"The values are right, but {fault}", dict(input=source, yours=mine))
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -116,33 +113,29 @@ def _rounded(values: Any) -> str:
 def _same_tensor(got: Any, want: Any, subject: str, tolerance: float | None) -> None:
     if not views.is_drawable(got) or _is_array(got) != _is_array(want):
         raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
-    facts = [("shape", "sizes"), ("dtype", "dtype")]
-    if not _is_array(want):
-        facts += [("layout", "layout"), ("device", "device"), ("requires_grad", "requires_grad")]
-    for attribute, label in facts:
-        mine, theirs = getattr(got, attribute), getattr(want, attribute)
+    both, more = {"yours": got, "expected": want}, ["layout", "device", "requires_grad"]
+    for fact in ["sizes", "dtype", *([] if _is_array(want) else more)]:
+        mine, theirs = (list(x.shape) if fact == "sizes" else getattr(x, fact) for x in (got, want))
         if mine != theirs:
-            if attribute == "shape":
-                mine, theirs = list(mine), list(theirs)
-            reason = f"{subject} has {label} {mine}; it should have {theirs}."
-            raise Mistake(reason) if attribute == "requires_grad" else _mistake(reason, got, want)
+            reason = f"{subject} has {fact} {mine}; it should have {theirs}."
+            raise Mistake(reason, {} if fact == "requires_grad" else both)
     if (index := _first_difference(got, want, tolerance)) is not None:
         mine, theirs = got[index].item(), want[index].item()
         if layout.format_value(mine) != layout.format_value(theirs):
             mine, theirs = layout.format_value(mine), layout.format_value(theirs)
         place = f" at {list(index)}" if index else ""
-        raise _mistake(f"{subject} has the value {mine}{place}; it should be {theirs}.", got, want)
+        raise Mistake(f"{subject} has the value {mine}{place}; it should be {theirs}.", both)
 
 
 def _first_difference(got: Any, want: Any, tolerance: float | None) -> tuple[int, ...] | None:
-    if not _is_array(want):
-        if want.is_meta:
-            return None
+    if _is_array(want):
+        epsilon = numpy.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
+    elif want.is_meta:
+        return None
+    else:
         inexact = want.is_floating_point() or want.is_complex()
         epsilon = torch.finfo(want.dtype).eps if inexact else 0
-        got, want = (_as_array(tensor) for tensor in (got, want))
-    else:
-        epsilon = numpy.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
+        got, want = _as_array(got), _as_array(want)
     allowed = 8 * epsilon if tolerance is None else tolerance
     if allowed:
         agree = numpy.isclose(got, want, rtol=allowed, atol=allowed, equal_nan=True)
@@ -168,10 +161,6 @@ def _same_scalar(got: Any, want: Any, tolerance: float | None) -> bool:
 def _overlap(a: Any, b: Any) -> bool:
     x, y = views.of(a, "").block, views.of(b, "").block
     return x.start < y.stop and y.start < x.stop
-
-
-def _mistake(reason: str, got: Any, want: Any) -> Mistake:
-    return Mistake(reason, {"yours": got, "expected": want})
 
 
 def _is_array(value: Any) -> bool:

@@ -19,12 +19,9 @@ from .spec import Exercise, Listing, Mistake
 from .verdict import Verdict
 
 
-def judge(
-    listing: Listing, parts: Sequence[Any], announce: Callable[[Verdict], object] = str
-) -> Verdict:
+def judge(listing: Listing, parts: Sequence[Any], announce: Callable[..., Any] = str) -> Verdict:
     """Before each call, `announce` gets the verdict so far, in case the call never returns."""
-    names = [stage.name for stage in listing.exercise.stages]
-    count = 0
+    names, count = [stage.name for stage in listing.exercise.stages], 0
     for passed, exercise in enumerate(listing.exercise.by_stage()):
         # The answer and the reference each get their own inputs, to spoil as they please.
         with seeded():

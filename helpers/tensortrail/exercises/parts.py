@@ -2,11 +2,10 @@
 
 import inspect
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..course import answers
 from ..cpp import modules
@@ -17,16 +16,16 @@ from ..notebook.cell_runs import Doubt
 from ..system import folders
 from .spec import Exercise
 
-_ASKED_FOR = {
-    "function": "the function itself",
-    "module": "the name of a %%cpp_module",
-    "program": "the NAME of a `%%cpp --name NAME` cell",
-    "file": "the path of a file or folder",
+# Each kind of part: its type, and how to ask for it.
+_KINDS: dict[str, tuple[Any, str]] = {
+    "module": (ModuleType, "the name of a %%cpp_module"),
+    "program": (Executable, "the NAME of a `%%cpp --name NAME` cell"),
+    "file": (str | os.PathLike, "the path of a file or folder"),
+    "function": (Callable, "the function itself"),
 }
 
 
-@dataclass(frozen=True)
-class InModule:
+class InModule(NamedTuple):
     """A module or one of its members, as another process can find it."""
 
     name: str
@@ -82,7 +81,7 @@ def objection(exercise: Exercise, given: Sequence[Any]) -> str:
         instead = ""
         if list(exercise.takes) == ["function"] and len(given) == 1:
             instead = f", not {'its module' if kinds == ['module'] else 'the result of calling it'}"
-        return f"Give check {', then '.join(_ASKED_FOR[x] for x in exercise.takes)}{instead}."
+        return f"Give check {', then '.join(_KINDS[x][1] for x in exercise.takes)}{instead}."
     for kind, part in zip(kinds, given, strict=True):
         if kind == "file" and not os.path.exists(part):
             return f"There is no {os.fspath(part)}. Has the cell that writes it run?"
@@ -99,10 +98,4 @@ def portable(part: Any) -> Any:
 
 
 def _kind(part: Any) -> str:
-    kinds = {
-        "module": isinstance(part, ModuleType),
-        "program": isinstance(part, Executable),
-        "file": isinstance(part, str | os.PathLike),
-        "function": callable(part),
-    }
-    return next(filter(kinds.get, kinds), "")
+    return next((name for name, (kind, _) in _KINDS.items() if isinstance(part, kind)), "")

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from typing import TextIO
+from typing import Any
 
 from ..system.clipping import Clipper
 
@@ -35,17 +35,14 @@ class Printed:
     @contextlib.contextmanager
     def from_python(self) -> Iterator[None]:
         """Copy what Python prints. It still appears, as a debugger's prompt must."""
-        with contextlib.redirect_stdout(_Copying(sys.stdout, self)):  # type: ignore[type-var]
+        stream: Any = sys.stdout
+        show = stream.write
+
+        def write(text: str) -> object:
+            self.add(text)
+            return show(text)
+
+        with contextlib.ExitStack() as undo:
+            undo.callback(setattr, stream, "write", show)
+            stream.write = write
             yield
-
-
-class _Copying:
-    def __init__(self, stream: TextIO, printed: Printed) -> None:
-        self._stream, self._printed = stream, printed
-
-    def write(self, text: str) -> int:
-        self._printed.add(text)
-        return self._stream.write(text)
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._stream, name)

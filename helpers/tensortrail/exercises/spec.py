@@ -39,7 +39,9 @@ class Stage:
     cases: Cases = lambda: [()]
     _: KW_ONLY
     use: Callable[..., Any] | None = None
+    reference: Callable[..., Any] | None = None
     reminder: str | None = None
+    cpp: bool | None = None
     memory: bool | None = None
     strides: bool | None = None
     tolerance: float | None = None

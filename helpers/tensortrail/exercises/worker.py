@@ -7,21 +7,23 @@ It computes nothing itself: a thread pool does not survive a fork.
 import contextlib
 import ctypes
 import dataclasses
+import importlib
 import math
 import os
 import pickle
-import subprocess
 import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from subprocess import PIPE, Popen
+from typing import Any, NamedTuple
 
 from ..course.status import Status
 from ..cpp.building import build, toolchain
 from ..cpp.explaining import faults
 from ..errors import TensorTrailError, interruptible
 from ..system import child, clock, folders
+from ..system.child import Ending
 from . import spec
 from .judge import judge, with_result
 from .parts import InModule
@@ -40,8 +42,7 @@ _FREED = (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     folder: Path
     listing: spec.Listing
     parts: Sequence[Any]
@@ -50,7 +51,7 @@ class _Request:
 
 
 _lifetime = contextlib.ExitStack()
-_worker: subprocess.Popen[bytes] | None = None
+_worker: Popen[bytes] | None = None
 
 
 @interruptible("The check has been stopped.")
@@ -60,15 +61,13 @@ def judge_apart(listing: spec.Listing, parts: Sequence[Any]) -> Verdict:
         _lifetime.close()
         # Without the current folder on its path: a learner's own random.py may be there.
         start = f"import sys; del sys.path[0]; import {__name__} as worker; worker.serve()"
-        command = [sys.executable, "-c", start]
         env = {**os.environ, "MPLBACKEND": "agg", **build.preloading("checking")}
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        _worker = _lifetime.enter_context(child.supervised(command, env=env, **pipes))
+        process = child.supervised([sys.executable, "-c", start], env=env, stdin=PIPE, stdout=PIPE)
+        _worker = _lifetime.enter_context(process)
     assert _worker.stdin and _worker.stdout
     with folders.scratch() as folder:
         try:
-            seconds = listing.exercise.seconds or SECONDS_PER_CASE
-            limits = child.Limits(seconds, MOST_MEMORY)
+            limits = child.Limits(listing.exercise.seconds or SECONDS_PER_CASE, MOST_MEMORY)
             pickle.dump(_Request(folder, listing, parts, Path.cwd(), limits), _worker.stdin)
             _worker.stdin.flush()
             reply = pickle.load(_worker.stdout)
@@ -85,8 +84,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     if toolchain.has_torch():
-        import torch  # noqa: F401
-
+        importlib.import_module("torch")
     with contextlib.suppress(EOFError):
         while True:
             pickle.dump(_judge_and_explain(pickle.load(sys.stdin.buffer)), replies)
@@ -100,7 +98,7 @@ def _judge_and_explain(request: _Request) -> Verdict | str:
         return first
 
     def same_with(filling: int) -> bool:
-        again, ended = _fork_and_judge(request, filling)
+        again, ended = _fork_and_judge(request, filling, draw=False)
         if ended.passed or not isinstance(again, Verdict):  # which shows nothing about memory
             return filling != _FILLINGS[0]
         return (again.reason, again.case) == (first.reason, first.case)
@@ -111,12 +109,10 @@ def _judge_and_explain(request: _Request) -> Verdict | str:
     return dataclasses.replace(first, reason=f"{_FREED}\n{first.reason}")
 
 
-def _fork_and_judge(
-    request: _Request, filling: int, draw: bool = False
-) -> tuple[Verdict | str, child.Ending]:
+def _fork_and_judge(request: _Request, filling: int, draw: bool) -> tuple[Verdict | str, Ending]:
     case, result, trace = (request.folder / name for name in ("case", "result", "trace"))
-    for file in (case, result):
-        file.unlink(missing_ok=True)
+    case.unlink(missing_ok=True)
+    result.unlink(missing_ok=True)
 
     def announce(so_far: Verdict) -> None:
         if not case.exists() and (watch := getattr(ctypes.CDLL(None), "tensortrail_watch", None)):
@@ -150,7 +146,7 @@ def _fork_and_judge(
     return reply.with_printed(printed.text()) if isinstance(reply, Verdict) else reply, ended
 
 
-def _crash(ended: child.Ending, request: _Request, trace: Path) -> str:
+def _crash(ended: Ending, request: _Request, trace: Path) -> str:
     lines = [f"Your C++ {ended}. It ran in a process of its own, so your notebook is unharmed."]
     for path in {part.path for part in request.parts if isinstance(part, InModule)}:
         lines.append(faults.place(trace, path, path.with_name("cell.txt").read_text("utf-8")))

@@ -10,9 +10,8 @@ import os
 import re
 import symtable
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..course import cells
 from ..course.magic_line import MAGIC
@@ -24,16 +23,14 @@ CELL_FILES = ".cell-files.json"
 _DEFINITION = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     cell_id: str | None
     text: str
     failed: bool
     saved: int  # when the notebook had last been saved
 
 
-@dataclass(frozen=True)
-class Doubt:
+class Doubt(NamedTuple):
     reason: str
     failed: bool = False  # else nothing is known against the code on the screen
 

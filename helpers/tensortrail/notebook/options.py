@@ -5,14 +5,16 @@ import contextlib
 import keyword
 import math
 import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..cpp.building.toolchain import SYCL_FLAG, SYCL_SUFFIX
 from ..cpp.program import DEFAULT_TIMEOUT
 from ..errors import UsageError
 
 _FREE_TEXT = ("--args", "--flags", "--match")
+_HEADERS = (".h", ".hpp", ".hh", ".hxx")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,18 +67,6 @@ def parse(magic: str, line: str) -> argparse.Namespace:
     return chosen
 
 
-def _file(text: str) -> Path:
-    if not Path(text).name:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a file's name, such as out/main.cpp")
-    return Path(text)
-
-
-def _header(text: str) -> Path:
-    if (file := Path(text)).suffix.lower() not in (".h", ".hpp", ".hh", ".hxx"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a header's name, such as tools.h")
-    return file
-
-
 def _words(text: str) -> list[str]:
     try:
         return shlex.split(text)
@@ -84,14 +74,17 @@ def _words(text: str) -> list[str]:
         raise argparse.ArgumentTypeError(f"cannot split {text!r}: {error}") from None
 
 
-def _name(text: str) -> str:
-    if not text.isidentifier() or keyword.iskeyword(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a variable's name")
-    return text
+def _kind(wanted: str, convert: Callable[[str], Any], test: Callable[[Any], object]) -> Any:
+    def read(text: str) -> Any:
+        with contextlib.suppress(ValueError):
+            if test(value := convert(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return read
 
 
-def _positive(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+_file = _kind("a file's name, such as out/main.cpp", Path, lambda file: file.name)
+_header = _kind("a header's name, such as tools.h", Path, lambda x: x.suffix.lower() in _HEADERS)
+_name = _kind("a variable's name", str, lambda x: x.isidentifier() and not keyword.iskeyword(x))
+_positive = _kind("a positive number", float, lambda number: 0 < number < math.inf)

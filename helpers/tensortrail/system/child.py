@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -38,8 +38,7 @@ _DEATHS: dict[int, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     seconds: float = math.inf  # as a Clock counts them
     memory: float = math.inf  # bytes of its own
     output: bool = False  # whether endless output stops it
@@ -156,11 +155,9 @@ def _watch(
         with contextlib.suppress(psutil.Error):
             if (memory := psutil.Process(process.pid).memory_info()).rss:
                 sizes.append(memory.rss - getattr(memory, "shared", 0))
-        passed = {
-            "memory": bool(sizes) and sizes[-1] > limits.memory,
-            "output": limits.output and pipes.flooded,
-            "seconds": timer.has_run_out(process.pid),
-        }
+        passed = {"memory": bool(sizes) and sizes[-1] > limits.memory}
+        passed["output"] = limits.output and pipes.flooded
+        passed["seconds"] = timer.has_run_out(process.pid)
         if any(passed.values()) and _is_running(process):
             ending.passed, deadline = next(filter(passed.get, passed)), now + 1
             os.kill(process.pid, signal.SIGQUIT)

@@ -7,7 +7,6 @@ import asyncio
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +16,11 @@ import yaml  # type: ignore[import-untyped]
 CHANNEL = "conda-forge"
 
 
-@dataclass
-class Wanted:
-    conda: list[str] = field(default_factory=list)
-    pip: list[str] = field(default_factory=list)
-
-
-def read(files: Sequence[Path]) -> Wanted:
-    wanted = Wanted()
-    for file in files:
-        for entry in yaml.safe_load(file.read_bytes())["dependencies"]:
-            if isinstance(entry, str):
-                wanted.conda.append(entry)
-            else:
-                wanted.pip += entry["pip"]
-    return wanted
+def read(files: Sequence[Path]) -> tuple[list[str], list[str]]:
+    """What the files ask for, from conda and from pip."""
+    entries = [x for file in files for x in yaml.safe_load(file.read_bytes())["dependencies"]]
+    from_pip = [each for entry in entries if isinstance(entry, dict) for each in entry["pip"]]
+    return [entry for entry in entries if isinstance(entry, str)], from_pip
 
 
 def solve(specs: Sequence[str], machine: Sequence[Any] | None = None) -> list[Any]:
@@ -47,15 +36,14 @@ def link(records: list[Any], prefix: Path) -> None:
 
 
 def install(prefix: Path, files: Sequence[Path]) -> None:
-    """Make `prefix` hold what the files ask for, together."""
-    wanted = read(files)
-    link(solve(wanted.conda), prefix)
+    from_conda, from_pip = read(files)
+    link(solve(from_conda), prefix)
     python = prefix / "bin/python"
     # As conda does. Whoever may only read the environment would compile these at every import.
     for packages in {folder.resolve() for folder in prefix.glob("lib/python3.*/site-packages")}:
         subprocess.run([python, "-m", "compileall", "-qq", "-j0", packages], check=False)
-    if wanted.pip:
-        subprocess.run([python, "-m", "pip", "install", *wanted.pip], check=True)
+    if from_pip:
+        subprocess.run([python, "-m", "pip", "install", *from_pip], check=True)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,6 @@ def here() -> Path:
 
 
 def workspace_here() -> Path | None:
-    """The learner's workspace that `here` is in."""
     with contextlib.suppress(OSError):  # the folder may have been deleted
         return next(filter(is_workspace, [here(), *here().parents]), None)
     return None
@@ -56,14 +55,12 @@ def cache() -> Path:
     """The cache that this user writes, created on demand."""
     chosen = os.environ.get("TENSORTRAIL_CACHE")
     folder = Path(chosen or platformdirs.user_cache_dir("tensortrail")).expanduser().absolute()
-    try:
+    with writing_to_cache():
         # Others may read a chosen cache, so that an instructor can share it.
         folder.mkdir(mode=0o755 if chosen else 0o700, parents=True, exist_ok=True)
         for place, status in _holding_programs(folder):
             if status.st_uid not in (0, os.geteuid()) or _others_may_write(status):
                 raise _untrusted(place, "TENSORTRAIL_CACHE")
-    except OSError as error:
-        raise unusable_cache(error) from None
     return folder
 
 
@@ -79,11 +76,13 @@ def caches() -> list[Path]:
     return [shared, cache()]
 
 
-def unusable_cache(error: OSError) -> SetupError:
-    return SetupError(
-        f"Cannot write to the cache ({error}). "
-        "Set TENSORTRAIL_CACHE to a folder of your own with free space."
-    )
+@contextlib.contextmanager
+def writing_to_cache() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Set TENSORTRAIL_CACHE to a folder of your own with free space."
+        raise SetupError(f"Cannot write to the cache ({error}). {advice}") from None
 
 
 def protect(folder: Path) -> None:
@@ -106,14 +105,11 @@ def scratch() -> Iterator[Path]:
     except OSError as error:
         if folder and error.errno not in NO_ROOM:
             raise
-        raise SetupError(
-            f"Cannot write to the temporary folder ({error}). "
-            "Make room there, or set TMPDIR to another folder and start again."
-        ) from None
+        advice = "Make room there, or set TMPDIR to another folder and start again."
+        raise SetupError(f"Cannot write to the temporary folder ({error}). {advice}") from None
 
 
 def put_first(variable: str, folder: Path) -> None:
-    """Add a folder to one of this process's search paths, unless it is there."""
     if str(folder) not in (places := os.environ.get(variable, "").split(os.pathsep)):
         os.environ[variable] = os.pathsep.join(filter(None, [str(folder), *places]))
 
@@ -144,7 +140,5 @@ def _others_may_write(status: os.stat_result) -> bool:
 
 
 def _untrusted(folder: Path, variable: str) -> SetupError:
-    return SetupError(
-        f"Another user can write to {folder}, so the programs in it are not safe to run. "
-        f"Set {variable} to a folder that only its owner can write."
-    )
+    problem = f"Another user can write to {folder}, so the programs in it are not safe to run."
+    return SetupError(f"{problem} Set {variable} to a folder that only its owner can write.")

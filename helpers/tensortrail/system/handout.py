@@ -31,7 +31,6 @@ class Changes:
 def write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
     """Beside `manifest`, write what is missing, refresh what is untouched, and keep the rest."""
     try:
-        manifest.parent.mkdir(parents=True, exist_ok=True)
         return _write(manifest, files)
     except OSError as error:
         raise UsageError(f"Cannot write to {manifest.parent}: {error}") from None
@@ -43,6 +42,7 @@ def was_written(manifest: Path, content: bytes, *names: str) -> bool:
 
 
 def _write(manifest: Path, files: Iterable[tuple[str, bytes]]) -> Changes:
+    manifest.parent.mkdir(parents=True, exist_ok=True)
     handed_out, pending = _read_manifest(manifest)
     _sweep(manifest.parent / name for name in [manifest.name, *handed_out, *pending])
     changes, due = Changes(), {}
@@ -85,10 +85,8 @@ def _read_manifest(path: Path) -> tuple[dict[str, str], dict[str, str]]:
         if manifest["format"] <= FORMAT:
             return dict(manifest["files"]), dict(manifest.get("pending", {}))
     except (ValueError, KeyError, TypeError):
-        raise UsageError(
-            f"{path} is damaged. Delete it and start again: every file that differs from the "
-            "course's is then kept as yours."
-        ) from None
+        outcome = "every file that differs from the course's is then kept as yours"
+        raise UsageError(f"{path} is damaged. Delete it and start again: {outcome}.") from None
     raise UsageError(f"{path.parent} was written by a newer Tensor Trail. Update this one.")
 
 
@@ -133,11 +131,10 @@ def write_whole(path: Path, content: bytes, copy_of: Path | None = None) -> None
 
 def _sweep(paths: Iterable[Path]) -> None:
     """Remove the half-written files that a killed process left beside any of `paths`."""
-    for folder in {path.parent for path in paths}:
-        for partial in folder.glob(".*.partial"):
-            writer = re.fullmatch(r"\..+\.(\d{1,9})\.partial", partial.name)
-            if writer and not psutil.pid_exists(int(writer[1])):
-                partial.unlink(missing_ok=True)
+    for partial in (x for folder in {path.parent for path in paths} for x in folder.glob(".*")):
+        writer = re.fullmatch(r"\..+\.(\d{1,9})\.partial", partial.name)
+        if writer and not psutil.pid_exists(int(writer[1])):
+            partial.unlink(missing_ok=True)
 
 
 def _digest(content: bytes) -> str:

@@ -17,6 +17,7 @@ torch: Any = _Library("torch")
 cpp_extension: Any = _Library("torch.utils.cpp_extension")
 numpy: Any = _Library("numpy")
 pyplot: Any = _Library("matplotlib.pyplot")
+hub: Any = _Library("huggingface_hub")
 nbformat: Any = _Library("nbformat")
 executing: Any = _Library("executing")
 ipython: Any = _Library("IPython.display")
@@ -28,5 +29,4 @@ def is_a(value: object, module: str, kind: str) -> bool:
 
 
 def shell() -> Any:
-    """The running IPython, if there is one."""
     return "IPython" in sys.modules and sys.modules["IPython"].get_ipython()

@@ -7,6 +7,5 @@ from pathlib import Path
 
 @functools.cache
 def read(file: Path) -> dict[str, dict[str, str]]:
-    """Each section by its name, in order."""
     (table := configparser.ConfigParser(interpolation=None)).read_string(file.read_text("utf-8"))
     return {name: dict(table[name]) for name in table.sections()}

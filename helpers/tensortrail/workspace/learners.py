@@ -21,9 +21,8 @@ def enrolled(group_name: str) -> list[pwd.struct_passwd]:
     try:
         group = grp.getgrnam(group_name)
     except KeyError:
-        raise UsageError(
-            f"There is no group {group_name}. Make it, and add each learner's account to it."
-        ) from None
+        advice = "Make it, and add each learner's account to it."
+        raise UsageError(f"There is no group {group_name}. {advice}") from None
     accounts = {each.pw_name: each for each in pwd.getpwall() if each.pw_gid == group.gr_gid}
     for name in group.gr_mem:
         with contextlib.suppress(KeyError):  # a deleted account

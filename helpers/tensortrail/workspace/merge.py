@@ -7,6 +7,7 @@ from typing import Any
 
 from ..course import cells, lessons
 from ..course.cells import Cell, Origin
+from ..cpp.text import source
 from .origins import KEPT, UNKNOWN, origins_of
 
 _RETIRED_ID = f"{KEPT}exercises"
@@ -147,11 +148,10 @@ class _Weave:
             return parts[min(origin.part, len(parts) - 1)] if parts else None
         if exercises := cells.checked(cell):
             return self.checks.get(exercises[0])
-        words = _words(cell)
 
         def likeness(slot: _Slot) -> float:
-            other = _words(slot.cell)
-            return len(words & other) / max(len(words | other), 1)
+            old, new = (source.words(cells.text(each)) for each in (cell, slot.cell))
+            return len(old & new) / max(len(old | new), 1)
 
         rivals = [slot for slot in self.new if slot.cell["cell_type"] == cell["cell_type"]]
         best = max(rivals, key=likeness, default=None)
@@ -173,10 +173,6 @@ class _Weave:
 
 def _is_edited(cell: Cell, origin: Origin) -> bool:
     return cells.digest(cells.text(cell)) != origin.digest
-
-
-def _words(cell: Cell) -> set[str]:
-    return set(re.findall(r"\w+", cells.text(cell)))
 
 
 def _note(name: str) -> Cell:

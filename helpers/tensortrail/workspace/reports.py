@@ -32,11 +32,8 @@ def for_learner(learner: Learner, exercises: Sequence[str]) -> str:
 
 def for_class(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     """A row for each learner, and a mark for each exercise of the lessons that anyone has begun."""
-    begun = {
-        lesson: members
-        for lesson, members in by_lesson(exercises).items()
-        if any(each in learner.statuses for learner in learners for each in members)
-    }
+    tried = {lesson_of(each) for each in exercises for x in learners if each in x.statuses}
+    begun = {lesson: members for lesson, members in by_lesson(exercises).items() if lesson in tried}
     rows = [["learner", "solved", *begun, "last active"]]
     for learner in learners:
         marks = [_marks(learner, members) for members in begun.values()]
@@ -45,10 +42,8 @@ def for_class(learners: Sequence[Learner], exercises: Sequence[str]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", _KEY]
-    stuck = collections.Counter(
-        each for each in exercises for learner in learners if learner.status(each) == Status.WRONG
-    )
-    if stuck:
+    wrong = (each for each in exercises for x in learners if x.status(each) == Status.WRONG)
+    if stuck := collections.Counter(wrong):
         worst = ", ".join(f"{each} ({count})" for each, count in stuck.most_common(5))
         lines.append(f"Most often wrong: {worst}")
     return "\n".join(lines)

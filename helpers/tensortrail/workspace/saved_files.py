@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import UsageError
 from ..system import handout
 from . import journal
 
+_NOTEBOOK = "[!.]*.ipynb"
 
-@dataclass(frozen=True)
-class Saved:
+
+class Saved(NamedTuple):
     path: Path
     content: bytes = b""
     time: float = 0  # when it was last written
@@ -48,7 +50,7 @@ def _walk(workspace: Path) -> Iterator[Saved]:
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "out")
         if Path(top, "helpers/tensortrail").is_dir() and "notebooks" in folders:
             folders.remove("notebooks")  # a whole clone was handed in, and those are solved
-        for name in sorted(x for x in names if _is_notebook(x) or x == journal.NAME):
+        for name in sorted(x for x in names if x == journal.NAME or fnmatch(x.lower(), _NOTEBOOK)):
             path = workspace / Path(top, name).relative_to(root)
             if not path.is_symlink():
                 yield _open(path, name, descriptor)
@@ -57,10 +59,6 @@ def _walk(workspace: Path) -> Iterator[Saved]:
     for error in errors:
         if not (workspace / error.filename).is_symlink():
             yield _failed(workspace / error.filename, error)
-
-
-def _is_notebook(name: str) -> bool:
-    return not name.startswith(".") and name.lower().endswith(".ipynb")
 
 
 def _open(path: Path, name: str, folder: int | None) -> Saved:

@@ -64,8 +64,7 @@ def reset(folder: Path, lesson: Lesson) -> list[Path]:
     try:
         copies = [attic.take(name) for name in edited]
     except OSError as error:
-        place = folder / PREVIOUS
-        raise UsageError(f"Cannot keep your copy in {place}, so it stays: {error}") from None
+        raise UsageError(f"Cannot keep your copy in {PREVIOUS}/, so it stays: {error}") from None
     handout.write(folder / folders.MANIFEST, files.items())
     return copies
 
@@ -75,8 +74,7 @@ def rewrite(path: Path, old: bytes, new: bytes) -> None:
     from nbformat import sign, v4  # it takes a second to import
 
     with contextlib.suppress(Exception):  # trust is no reason to hold back a correction
-        notary = sign.NotebookNotary()
-        if notary.check_signature(v4.reads(old)):
+        if (notary := sign.NotebookNotary()).check_signature(v4.reads(old)):
             notary.sign(v4.reads(new))
     if handout.read_whole(path) != old:
         raise UsageError("It was saved meanwhile. Run this again.")

@@ -51,7 +51,8 @@ def place(script, frames):
     line = next((n for frame, n in reversed(frames) if frame.f_code.co_filename == script), 0)
     calls = [f.f_code.co_name for f, _ in frames if "distributed_c10d" in f.f_code.co_filename]
     text = linecache.getline(script, line).strip()
-    return {"line": line, "text": text, "call": calls[0] if calls else "wait" * (".wait(" in text)}
+    other = "wait" if ".wait(" in text else ""
+    return {"line": line, "text": text, "call": calls[0] if calls else other}
 
 
 def watch(script, file):

@@ -38,7 +38,6 @@ class Built:
         return self
 
     def local_files(self) -> list[Path]:
-        """The files under the current folder that went into it."""
         return list(filter(folders.is_local_file, cache.local_inputs(self.path.parent)))
 
 
@@ -73,7 +72,6 @@ class Job:
         return Built(built.path, "".join(each.warnings for each in [*parts, built]))
 
     def reading_flags(self) -> list[str]:
-        """The flags that decide how the text is read."""
         own = [*self.tools.compile_flags, *self.tools.cell_flags, *self.compile_flags]
         return [*own, "-iquote", ".", *self.unit.compile_flags]
 
@@ -193,10 +191,8 @@ def prepare(starts: Iterable[str]) -> None:
         _shortcut(toolchain.for_sycl() if toolchain.SYCL_HEADER in start else tools, text, [])
 
     tools = toolchain.current()
-    with (
-        progress_line.shown("Compiling the headers, once only (a few minutes at most)"),
-        ThreadPool(_UNITS_AT_ONCE) as pool,
-    ):
+    label = "Compiling the headers, once only (a few minutes at most)"
+    with progress_line.shown(label), ThreadPool(_UNITS_AT_ONCE) as pool:
         pool.map(compile_headers, starts, chunksize=1)
     _support_object(tools, "program.cpp", [])
     if tools.torch.compile_flags:
@@ -247,21 +243,15 @@ def _support(tools: Toolchain, name: str, flags: list[str], output: str) -> Path
 def _other_inputs(text: str, flags: list[str], files_read: list[str]) -> list[str]:
     """What the compiler does not report: link inputs, and headers that may yet appear."""
 
-    def values(prefix: str) -> list[str]:
-        return [flag[2:] for flag in flags if flag.startswith(prefix)]
-
-    def variable(name: str) -> list[str]:
-        return [folder for folder in os.environ.get(name, "").split(os.pathsep) if folder]
+    def values(prefix: str, *variables: str) -> list[str]:
+        set_outside = (x for name in variables for x in os.environ.get(name, "").split(os.pathsep))
+        return [*(x[2:] for x in flags if x.startswith(prefix)), *filter(None, set_outside)]
 
     words = [word for flag in flags for word in re.split("[,=@]", flag) + [flag]]
-    searched = [*values("-L"), *variable("LIBRARY_PATH"), f"{sys.prefix}/lib", "/usr/local/lib"]
-    libraries = [
-        os.path.join(folder, file)
-        for name in values("-l")
-        for file in (f"lib{name}.a", f"lib{name}.so", name.lstrip(":"))
-        for folder in searched
-    ]
-    own = (".", *values("-I"), *variable("CPATH"), *variable("CPLUS_INCLUDE_PATH"))
+    searched = [*values("-L", "LIBRARY_PATH"), f"{sys.prefix}/lib", "/usr/local/lib"]
+    files = [file for x in values("-l") for file in (f"lib{x}.a", f"lib{x}.so", x.lstrip(":"))]
+    libraries = [os.path.join(folder, file) for file in files for folder in searched]
+    own = (".", *values("-I", "CPATH", "CPLUS_INCLUDE_PATH"))
     local = [path for path in files_read if not os.path.isabs(path) or path.startswith(own)]
     texts = [text, *(Path(path).read_text(errors="replace") for path in local)]
     names = {name for each in texts for name in source.header_names(each)}

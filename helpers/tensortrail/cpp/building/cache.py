@@ -50,7 +50,7 @@ def stamp(path: str) -> str:
         status = os.stat(path)
         if path.startswith(_INSTALLED) or status.st_size > _LARGEST_HASHED:
             return f"{status.st_size}:{status.st_mtime_ns}"
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        return digest(Path(path))
     except OSError:
         return "absent"
 
@@ -68,7 +68,7 @@ def entry(identity: object, recipe: Recipe) -> Path:
     if not _may_build.get():
         raise TensorTrailError("It has not been built.")
     root = folders.cache()
-    try:
+    with folders.writing_to_cache():
         (root / "builds").mkdir(0o755, exist_ok=True)
         (root / "staging").mkdir(0o755, exist_ok=True)
         _sweep(root)
@@ -82,14 +82,11 @@ def entry(identity: object, recipe: Recipe) -> Path:
             (folder / "inputs.json").write_text(json.dumps(stamps))
             folders.protect(folder)
             built = folder.rename(root / "builds" / f"{key}-{uuid.uuid4().hex[:8]}")
-    except OSError as error:
-        raise folders.unusable_cache(error) from None
     _evict(root)
     return built
 
 
 def inputs(built: Path) -> dict[str, str]:
-    """The stamp of each path that an entry depends on."""
     return dict(json.loads((built / "inputs.json").read_bytes()))
 
 
@@ -102,7 +99,6 @@ def local_inputs(built: Path) -> dict[Path, bool]:
 
 
 def keep_log(text: str) -> Path:
-    """Store a failed build's output, and drop the oldest such logs."""
     logs = folders.cache() / "logs"
     logs.mkdir(exist_ok=True)
     log = logs / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.log"
@@ -128,24 +124,22 @@ def damaged(root: Path) -> list[Path]:
 
 
 def _is_whole(built: Path) -> bool:
-    try:
+    with contextlib.suppress(OSError, ValueError):
         outputs = json.loads((built / "outputs.json").read_bytes())
-    except (OSError, ValueError):
-        return False
-    return all(stamp(str(built / name)) == recorded for name, recorded in outputs.items())
+        return all(stamp(str(built / name)) == recorded for name, recorded in outputs.items())
+    return False
 
 
 def _find(key: str) -> Path | None:
-    for root in folders.caches():
-        for built in root.glob(f"builds/{key}-*"):
-            with contextlib.suppress(OSError, ValueError):
-                if not _is_whole(built):
-                    if root == folders.cache():
-                        discard(built)
-                elif all(stamp(path) == recorded for path, recorded in inputs(built).items()):
-                    with contextlib.suppress(OSError):  # the shared cache is read-only
-                        os.utime(built)
-                    return built
+    for built in (each for root in folders.caches() for each in root.glob(f"builds/{key}-*")):
+        with contextlib.suppress(OSError, ValueError):
+            if not _is_whole(built):
+                if built.parents[1] == folders.cache():
+                    discard(built)
+            elif all(stamp(path) == recorded for path, recorded in inputs(built).items()):
+                with contextlib.suppress(OSError):  # the shared cache is read-only
+                    os.utime(built)
+                return built
     return None
 
 
@@ -200,7 +194,6 @@ def _newest_first(folder: Path) -> list[Path]:
 
 
 def _size(built: Path) -> int:
-    try:
+    with contextlib.suppress(FileNotFoundError):
         return sum(file.stat().st_size for file in os.scandir(built))
-    except FileNotFoundError:
-        return 0
+    return 0

@@ -9,8 +9,8 @@ import os
 import platform
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ...errors import SetupError
 from ...system import folders
@@ -33,17 +33,14 @@ def fetch(gcc: str | None) -> None:
     if not gcc:
         raise SetupError("clang needs GCC's standard library (Debian, Ubuntu: apt install g++).")
     folder = folders.cache() / "compiler"
-    try:
-        with tempfile.TemporaryDirectory(prefix="compiler-", dir=folder.parent) as scratch:
-            _install(new := Path(scratch, "compiler"))
-            (new / _DRIVER).symlink_to(next(new.glob("bin/clang-[0-9]*")).name)
-            (new / _DRIVER).with_suffix(".cfg").write_text(_settings(gcc))
-            _try(new, gcc)
-            folders.protect(new)
-            shutil.rmtree(folder, ignore_errors=True)
-            new.rename(folder)
-    except OSError as error:
-        raise folders.unusable_cache(error) from None
+    with folders.writing_to_cache(), TemporaryDirectory(dir=folder.parent) as scratch:
+        _install(new := Path(scratch, "compiler"))
+        (new / _DRIVER).symlink_to(next(new.glob("bin/clang-[0-9]*")).name)
+        (new / _DRIVER).with_suffix(".cfg").write_text(_settings(gcc))
+        _try(new, gcc)
+        folders.protect(new)
+        shutil.rmtree(folder, ignore_errors=True)
+        new.rename(folder)
 
 
 def _install(prefix: Path) -> None:
@@ -54,15 +51,13 @@ def _install(prefix: Path) -> None:
         conda_forge.install(prefix, [lock if platform.machine() == "x86_64" else _PACKAGES])
     except Exception as error:  # py-rattler's errors have no common base
         reason = str(error).partition("\n")[0]
-        raise SetupError(
-            f"Cannot fetch clang from conda-forge ({reason}). Cells still build without it."
-        ) from None
+        problem = f"Cannot fetch clang from conda-forge ({reason})."
+        raise SetupError(f"{problem} Cells still build without it.") from None
 
 
 def _try(prefix: Path, gcc: str) -> None:
     command = [str(prefix / _DRIVER), "-std=c++20", "-fuse-ld=lld", "-xc++", "-", "-o", os.devnull]
-    trial = subprocess.run(command, input=_TRIAL, capture_output=True, text=True)
-    if trial.returncode:
+    if (trial := subprocess.run(command, input=_TRIAL, capture_output=True, text=True)).returncode:
         raise SetupError(f"clang cannot build C++20 on the library of {gcc}:\n{trial.stderr[:800]}")
 
 
@@ -72,8 +67,5 @@ def _settings(gcc: str) -> str:
         return subprocess.run([gcc, option], capture_output=True, text=True).stdout.strip()
 
     library = os.path.dirname(os.path.normpath(ask("-print-libgcc-file-name")))
-    return (
-        f"--target={ask('-dumpmachine')}\n"
-        f'"--sysroot={ask("-print-sysroot") or "/"}"\n'
-        f'"--gcc-install-dir={library}"\n'
-    )
+    target, root = ask("-dumpmachine"), ask("-print-sysroot") or "/"
+    return f'--target={target}\n"--sysroot={root}"\n"--gcc-install-dir={library}"\n'

@@ -14,6 +14,7 @@ from .precompiled import EXTENSION, SCRIPT, TORCH, VECTORS, Unit
 from .toolchain import Toolchain
 
 Headers = tuple[str, ...]
+Offer = Sequence[Headers]
 
 _UNITS = [(TORCH, EXTENSION), (TORCH, SCRIPT), (TORCH,), (SCRIPT,)]
 _WITH_VECTORS = [(TORCH, EXTENSION, VECTORS), (TORCH, VECTORS)]
@@ -46,12 +47,7 @@ Choice = Unit | Plain
 
 
 def choose(
-    tools: Toolchain,
-    text: str,
-    flags: Sequence[str],
-    *,
-    as_module: bool = False,
-    offered: Sequence[Headers] = (),
+    tools: Toolchain, text: str, flags: Sequence[str], as_module: bool = False, offered: Offer = ()
 ) -> Choice:
     if not tools.torch.libraries:
         return Plain()
@@ -94,10 +90,8 @@ def _fit(
 
 def _importing_headers(tools: Toolchain, headers: Headers) -> Path:
     """A folder of headers by torch's names, which import their units. clang does not by itself."""
-    files = [
-        next(file for flag in tools.compile_flags if (file := Path(flag, name)).is_file())
-        for name in headers
-    ]
+    places = [Path(flag) for flag in tools.compile_flags]
+    files = [next(x / name for x in places if (x / name).is_file()) for name in headers]
     text = "#pragma clang system_header\n" + "".join(f'import "{file}";\n' for file in files)
 
     def recipe(folder: Path) -> list[str]:
@@ -114,11 +108,8 @@ def _under_our_names(headers: dict[str, Before], as_module: bool) -> dict[str, B
     same = {"torch/all.h": [TORCH], EXTENSION: [TORCH, EXTENSION]}
     same |= {TORCH: [TORCH, EXTENSION]} if as_module else {}
     same |= {"torch/python.h": [EXTENSION]} if "torch/all.h" in headers else {}
-    named: dict[str, Before] = {}
-    for header, before in headers.items():
-        for name in same.get(header, [header]):
-            named.setdefault(name, before)
-    return named
+    last_first = reversed(headers.items())  # so that the first to bring a name has it
+    return {name: before for header, before in last_first for name in same.get(header, [header])}
 
 
 def _why_none_fits(start: Preamble, text: str) -> str:

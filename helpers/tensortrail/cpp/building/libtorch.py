@@ -100,9 +100,8 @@ def shadowing_folder() -> str:
 def _pybind11_alone() -> tuple[str, ...]:
     if not importlib.util.find_spec("pybind11"):
         return ()
-    import pybind11
-
-    return "-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")
+    own = importlib.import_module("pybind11").get_include()
+    return "-isystem", own, "-isystem", sysconfig.get_path("include")
 
 
 def always_linked(*libraries: str) -> list[str]:

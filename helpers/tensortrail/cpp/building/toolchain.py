@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import SetupError
 from ...system import child, folders
@@ -32,8 +33,7 @@ _REMEDY = (
 )
 
 
-@dataclass(frozen=True)
-class Compilation:
+class Compilation(NamedTuple):
     succeeded: bool
     log: str
     files_read: list[str]
@@ -89,18 +89,14 @@ class Toolchain:
 
     @property
     def own_headers(self) -> list[str]:
-        """What it adds to the standard library."""
         return [SYCL_HEADER] if self.sycl else []
 
     def identity(self) -> list[object]:
         """Everything about the tools that can change what a build produces."""
         files = [os.path.realpath(self.compiler), f"{self.compiler}.cfg", *self.torch.libraries]
-        return [
-            [self.compiler, self.version, *self.compile_flags, *self.linker_flags],
-            self.torch.link_flags,
-            [cache.stamp(path) for path in files],
-            [os.environ.get(name) for name in _SEARCH_VARIABLES],
-        ]
+        command = [self.compiler, self.version, *self.compile_flags, *self.linker_flags]
+        searched = [os.environ.get(name) for name in _SEARCH_VARIABLES]
+        return [command, self.torch.link_flags, [cache.stamp(path) for path in files], searched]
 
     def call(
         self, arguments: Sequence[str], scratch: Path, tick: Callable[[], object] = lambda: None
@@ -119,8 +115,8 @@ class Toolchain:
         return Compilation(ending.status == 0, said, read)
 
 
-def current() -> Toolchain:
-    return dataclasses.replace(_chosen(), torch=libtorch.installed())
+def current(or_fetched: bool = True) -> Toolchain:
+    return dataclasses.replace(_chosen(or_fetched), torch=libtorch.installed())
 
 
 def for_sycl() -> Toolchain:
@@ -148,23 +144,18 @@ def for_flags(flags: Sequence[str]) -> tuple[Toolchain, list[str]]:
     if any(word.endswith(SYCL_SUFFIX) for word in joined):
         return dataclasses.replace(for_sycl(), kernels_apart=True), joined
     # The fetched clang has no OpenMP library, and a second one beside torch's would be unsafe.
-    tools = _chosen(or_fetched="-fopenmp" not in flags)
-    return dataclasses.replace(tools, torch=libtorch.installed()), joined
+    return current(or_fetched="-fopenmp" not in flags), joined
 
 
 def wants_clang() -> bool:
-    """Whether fetching clang would make cells faster."""
     return _may_choose_clang() and not _chosen().has_header_units
 
 
 def find_program(*names: str) -> str | None:
     """Look in this Python's environment first: a kernel may run without it on its PATH."""
     own = os.pathsep.join(os.path.join(prefix, "bin") for prefix in _conda_prefixes())
-    for path in (own, None):
-        for name in names:
-            if found := shutil.which(os.path.expanduser(name), path=path):
-                return os.path.abspath(found)
-    return None
+    found = (shutil.which(os.path.expanduser(x), path=path) for path in (own, None) for x in names)
+    return next((os.path.abspath(program) for program in found if program), None)
 
 
 def _chosen(or_fetched: bool = True) -> Toolchain:
@@ -174,11 +165,9 @@ def _chosen(or_fetched: bool = True) -> Toolchain:
     if compiler is None:
         fault = f"TENSORTRAIL_CXX is {named!r}, which is not a program." if named else None
         raise SetupError(f"{fault or 'No C++ compiler was found.'} {_REMEDY}")
-    tools = _inspect(compiler)
-    if or_fetched and not tools.has_header_units and _may_choose_clang():
-        fetched = clang.fetched(find_program("g++"))
-        return _inspect(str(fetched)) if fetched else tools
-    return tools
+    if or_fetched and not _inspect(compiler).has_header_units and _may_choose_clang():
+        compiler = str(clang.fetched(find_program("g++")) or compiler)
+    return _inspect(compiler)
 
 
 def _may_choose_clang() -> bool:

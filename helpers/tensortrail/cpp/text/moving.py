@@ -35,7 +35,7 @@ def plan(cell: str, found: list[Piece], given: str) -> Plan:
     functions = {name for x in outside if x.parameters is not None for name in x.names.declared}
     variables = [replace(piece, start=-1) for piece in pieces.read(given)]
     # Types and constants are legal in main, so they move only if something below may need them.
-    stuck: dict[int, list[tuple[int, str]]] = {}
+    stuck: dict[int, Plan] = {}
     for piece in found:
         if piece.parameters is not None and piece.names.declared & functions:  # so no variable
             place = Place.EITHER if piece.place == Place.MAIN else piece.place
@@ -48,7 +48,7 @@ def plan(cell: str, found: list[Piece], given: str) -> Plan:
         _check_names(trial, piece, variables, stuck)
         _check_order(trial, piece, variables)
         if trial.objections and piece.place != Place.ABOVE and not _opens_names(piece):
-            stuck[piece.start] = trial.objections
+            stuck[piece.start] = trial
             result.staying.append(piece)
         else:
             result.objections += trial.objections
@@ -93,9 +93,7 @@ def _opens_names(piece: Piece) -> bool:
     return bool(re.match(r"using\s+(namespace|enum)\b", piece.code))
 
 
-def _check_names(
-    plan: Plan, piece: Piece, variables: list[Piece], stuck: dict[int, list[tuple[int, str]]]
-) -> None:
+def _check_names(plan: Plan, piece: Piece, variables: list[Piece], stuck: dict[int, Plan]) -> None:
     """Above main, a name from inside it would mean something else, such as libc's `time`."""
     start = piece.code.partition("{")[0]
     owners = source.words(" ".join(re.findall(r"\w+(?=(?:<.*>)?::)|namespace.*|\s:\s.*", start)))
@@ -105,12 +103,11 @@ def _check_names(
     inherited = piece.names.members if owners else set()
     for earlier in [*variables, *plan.staying]:
         if hidden := sorted((piece.names.used - inherited) & earlier.names.declared):
-            plan.objections += stuck.get(earlier.start, [])  # the cause, if that is no variable
-            plan.object_to(
-                piece.start + source.find_word(piece.code, hidden[0]),
-                f"where it cannot see '{hidden[0]}', a variable of line {plan.line(earlier)}",
-                f"Pass {hidden[0]} as an argument, make it constexpr, or use a lambda.",
-            )
+            if earlier.start in stuck:  # the cause, since that is no variable
+                plan.objections += stuck[earlier.start].objections
+            reason = f"where it cannot see '{hidden[0]}', a variable of line {plan.line(earlier)}"
+            remedy = f"Pass {hidden[0]} as an argument, make it constexpr, or use a lambda."
+            plan.object_to(piece.start + source.find_word(piece.code, hidden[0]), reason, remedy)
 
 
 def _check_order(plan: Plan, piece: Piece, variables: list[Piece]) -> None:

@@ -47,7 +47,8 @@ def read(block: Node) -> Names:
     waiting = [(child, "", [outermost], outermost) for child in reversed(block.children)]
     while waiting:
         node, role, scopes, target = waiting.pop()  # what is declared here goes into `target`
-        name, is_qualified = text(node).replace(" ", "") if _is_name(node) else "", previous == "::"
+        is_name, is_qualified = _NAME.fullmatch(node.type) and not node.is_missing, previous == "::"
+        name = text(node).replace(" ", "") if is_name else ""
         previous = previous if node.children else node.type
         if node.type == "using_declaration" and "namespace" not in text(node).split():
             target[re.findall(r"\w+", text(node))[-1]] = node.start_byte
@@ -74,10 +75,6 @@ def read(block: Node) -> Names:
             names.used.add(name)
     names.declared, names.members = set(outermost), set().union(*members)
     return names
-
-
-def _is_name(node: Node) -> bool:
-    return bool(_NAME.fullmatch(node.type)) and not node.is_missing
 
 
 def _is_factor(name: Node) -> bool:

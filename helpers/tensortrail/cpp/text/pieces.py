@@ -1,11 +1,11 @@
 """Parse a cell of bare statements into its pieces: statements, definitions and directives."""
 
-import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
 from . import names, source
@@ -13,6 +13,7 @@ from .names import Names, text
 
 Place = Enum("Place", "MAIN EITHER ABOVE")  # where C++ lets a piece stand and keep its meaning
 
+_CPP = Language(tree_sitter_cpp.language())
 REGISTRATION = re.compile(r"(?:(?:STABLE_)?TORCH_LIBRARY|PYBIND11_)\w*\s*\(\s*(\w*)")
 _NEVER_LOCAL = re.compile(r"template_.*|namespace_definition|linkage_specification")
 _ALIAS = re.compile(r"(using|alias)_declaration|type_definition|namespace_alias_definition")
@@ -47,24 +48,16 @@ def read(cell: str) -> list[Piece]:
     code = re.sub(r"(?<![\w>])::|\\(?=\n)|\n", lambda found: " " * len(found[0]), code)
     outline = _emptied(code, "{}")
     ends = [x.end() for x in re.finditer(r";(?!\s*(else|while)\b)", _emptied(outline, "()"))]
-    return [
-        piece
-        for start, end in zip([0, *ends], [*ends, len(code.rstrip())], strict=True)
-        for first, last, node in _extents(outline[start:end])
-        for piece in _classified(start + first, code[start + first : start + last], node)
-    ]
-
-
-@functools.cache
-def _language() -> Language:
-    import tree_sitter_cpp  # its grammar is large
-
-    return Language(tree_sitter_cpp.language())
+    found: list[Piece] = []
+    for start, end in zip([0, *ends], [*ends, len(code.rstrip())], strict=True):
+        for first, last, node in _extents(outline[start:end]):
+            found += _classified(start + first, code[start + first : start + last], node)
+    return found
 
 
 def _parse(code: str) -> Node:
     """As a block, where the grammar allows both definitions and every kind of statement."""
-    root = Parser(_language()).parse(f"{{{code}}}".encode()).root_node
+    root = Parser(_CPP).parse(f"{{{code}}}".encode()).root_node
     return root.children[0] if root.child_count == 1 else root
 
 
@@ -77,7 +70,7 @@ def _emptied(code: str, brackets: str) -> str:
     return "".join(characters)
 
 
-def _extents(outline: str) -> Iterator[tuple[int, int, Node]]:
+def _extents(outline: str) -> list[tuple[int, int, Node]]:
     """The start and end of each piece, and its last node: macros may come before that."""
     found: list[tuple[int, int, Node]] = []
     closing = "}" if outline.count("{") > outline.count("}") else ""
@@ -92,7 +85,7 @@ def _extents(outline: str) -> Iterator[tuple[int, int, Node]]:
         elif _MACRO.fullmatch(before) and leads:  # an attribute, or the head of a loop
             start, _, _ = found.pop()
         found.append((start, end, node))
-    yield from found
+    return found
 
 
 def _classified(start: int, code: str, outline: Node) -> Iterator[Piece]:
@@ -110,14 +103,11 @@ def _classified(start: int, code: str, outline: Node) -> Iterator[Piece]:
         return
     is_expression = outline.type == "expression_statement" and not code.endswith("}")
     is_expression |= outline.type != "compound_statement" and not _parse(f"({code});").has_error
-    yield Piece(
-        start,
-        start + len(code),
-        code,
-        _place(code, outline, node),
-        names.read(tree),
-        _parameters(node),
-        _runs(node),
+    piece = Piece(start, start + len(code), code, _place(code, outline, node), names.read(tree))
+    yield replace(
+        piece,
+        parameters=_parameters(node),
+        runs=_runs(node),
         is_shown=is_expression and not code.endswith(";") and not is_open,
         is_open=is_open,
         is_sound=not outline.has_error and not is_open,

@@ -17,8 +17,6 @@ _INERT = re.compile(r"\s*(using\s+namespace\s+[\w:]+\s*;\s*)*")
 
 @dataclass(frozen=True)
 class Before:
-    """What comes before one header."""
-
     macros: frozenset[str]
     has_code: bool
 

@@ -10,8 +10,11 @@ from collections.abc import Sequence
 from . import moving, pieces, source
 from .pieces import Piece, Place
 
+Directives = list[re.Match[str]]
+
 DISPLAY_HEADER = "tensortrail/display.h"
 
+_MAIN = "int main([[maybe_unused]] int argc, [[maybe_unused]] char** argv) { {"
 _LOOP_PRAGMA = re.compile(r"\s*#\s*pragma\s+(omp|(GCC\s+|no)?(unroll|ivdep)|simd|clang\s+loop)\b")
 _REPEATABLE_PRAGMA = re.compile(r"\s*#\s*pragma\s+(pack|once|message|\w+\s+diagnostic)\b")
 _REST_OF_LINE = re.compile(r"(?:[ \t]|/\*.*?\*/|//[^\n]*)*\n", re.DOTALL)
@@ -36,20 +39,12 @@ def wrap_in_main(
     start = [source.including(headers), refusal if is_sound else "", head]
     if found and found[-1].place == Place.ABOVE and found[-1].is_open:
         return "".join([*start, refusal])  # main would be taken for a part of it
-    return "".join(
-        [
-            *start,
-            f"#include <{DISPLAY_HEADER}>\n" if shows else "",
-            option_line,
-            "int main([[maybe_unused]] int argc, [[maybe_unused]] char** argv) { {\n",
-            *(f"{option_line}{line}\n" for line in before),
-            source.whole((_displayed(body, found[-1]) if shows else "".join(body)).rstrip()),
-            *(f"{option_line}{line}\n" for line in after),
-            source.at_line(source.line_of(cell, len(cell.rstrip()))),
-            "} }\n",
-            "" if is_sound else refusal,
-        ]
-    )
+    start += [f"#include <{DISPLAY_HEADER}>\n"] if shows else []
+    opening = "".join(f"{option_line}{line}\n" for line in [_MAIN, *before])
+    closing = "".join(f"{option_line}{line}\n" for line in after)
+    own = source.whole((_displayed(body, found[-1]) if shows else "".join(body)).rstrip())
+    end = source.at_line(source.line_of(cell, len(cell.rstrip()))) + "} }\n"
+    return "".join([*start, opening, own, closing, end, "" if is_sound else refusal])
 
 
 def _divided(plan: moving.Plan, found: list[Piece]) -> tuple[str, list[str]]:
@@ -105,15 +100,13 @@ def _owner(cell: str, directive: re.Match[str], found: list[Piece]) -> Piece | N
     return piece if _LOOP_PRAGMA.match(directive[0]) else None
 
 
-def _above_main(
-    plan: moving.Plan, directives: list[re.Match[str]]
-) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
+def _above_main(plan: moving.Plan, directives: Directives) -> tuple[Directives, Directives]:
     """The directives that the moved pieces need, and those of them that main needs again."""
     includes = [x.end() for x in directives if x[1] == "include"]
     last = max([0, *includes, *(piece.end for piece in plan.moved)])
     packs = [x.start() for x in directives if _REPEATABLE_PRAGMA.match(x[0])]
     first = min([len(plan.cell), *packs, *(piece.start for piece in plan.staying)])
-    above: list[re.Match[str]] = []
+    above: Directives = []
     settled = 0
     for directive in directives:
         if directive.start() >= last and not _depth(above, directive.start()):
@@ -124,12 +117,12 @@ def _above_main(
     return above, above[settled:]
 
 
-def _depth(directives: list[re.Match[str]], position: int) -> int:
+def _depth(directives: Directives, position: int) -> int:
     kinds = [directive[1] for directive in directives if directive.start() < position]
     return sum(kind.startswith("if") - (kind == "endif") for kind in kinds)
 
 
-def _state_kept(repeated: list[re.Match[str]]) -> tuple[str, str]:
+def _state_kept(repeated: Directives) -> tuple[str, str]:
     """The lines around those directives above main, so that they find the same state again."""
     macros = sorted({re.findall(r"\w+", directive[0])[1] for directive in _macros(repeated)})
     pairs = [(f'push_macro("{name}")', f'pop_macro("{name}")') for name in macros]
@@ -138,11 +131,11 @@ def _state_kept(repeated: list[re.Match[str]]) -> tuple[str, str]:
     return "".join(f"#pragma {x}\n" for x, _ in pairs), "".join(f"#pragma {x}\n" for _, x in pairs)
 
 
-def _macros(directives: list[re.Match[str]]) -> list[re.Match[str]]:
+def _macros(directives: Directives) -> Directives:
     return [x for x in directives if re.match(r"\s*#\s*(define|undef)\s+\w", x[0])]
 
 
-def _check_repeated(plan: moving.Plan, repeated: list[re.Match[str]]) -> None:
+def _check_repeated(plan: moving.Plan, repeated: Directives) -> None:
     """No other pragma can be undone, and nor can the macros of a header, which an #if may test."""
     culprits = [x for x in repeated if x[1] == "pragma" and not _REPEATABLE_PRAGMA.match(x[0])]
     tests = [x[0].partition(x[1])[2] for x in repeated if x[1].startswith(("if", "elif"))]
@@ -161,7 +154,5 @@ def _displayed(body: list[str], piece: Piece) -> str:
     before, expression = "".join(body[: piece.start]), "".join(body[piece.start : piece.end])
     indent = " " * len(before.rpartition("\n")[2].encode(errors="replace"))
     mark = source.at_line(source.line_of(before, len(before)))
-    return (
-        f"{before.rstrip(' ')}\n{mark}tensortrail::Display(),\n{mark}"
-        f"{indent}{expression};{''.join(body[piece.end :])}"
-    )
+    shown = f"{mark}tensortrail::Display(),\n{mark}{indent}{expression};"
+    return f"{before.rstrip(' ')}\n{shown}{''.join(body[piece.end :])}"

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shlex
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...course.magic_line import MAGIC
 from ...cpp.text.source import code_only
@@ -12,8 +12,7 @@ _COMMENTS = re.compile(r"(?:[ \t]*(?:#.*|//.*)?\n)*")
 _CALLED = re.compile(r"(\w+)\s*(?:<[^;()]*>\s*)?$")
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     magic: str
     line: str
     body: str

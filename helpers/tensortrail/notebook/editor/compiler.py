@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...cpp.building import build, cache, precompiled, toolchain
 from ...cpp.program import Program
@@ -23,8 +22,7 @@ _ANSWER = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     name: str  # empty for an overload of the call that is open there
     marked: str  # clang's text, with [#a result or qualifier#], <#a parameter#> and {#options#}
 
@@ -69,18 +67,14 @@ def _job(cell: Cell, body: str, variables: Mapping[str, Any]) -> build.Job | Non
     else:
         text = body
         if cell.magic == "cpp":
-            text = Program(body, _inputs(cell, variables), flags=flags).text()
+            likeliest = torch.empty(0) if toolchain.has_torch() else 0  # if it does not exist yet
+            inputs = {name: variables.get(name, likeliest) for name in cell.values("--in")}
+            text = Program(body, inputs, flags=flags).text()
             if not tools.sycl and not build.may_use_torch(tools, text, []):
                 return build.program(text, body, flags)
         # Ahead of whatever the cell has, so that its order cannot cost it the shortcut.
         job = build.program(source.including(start) + text, body, flags)
     return job if job.unit or not start else None
-
-
-def _inputs(cell: Cell, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """One that does not exist yet is most likely a tensor."""
-    unknown = torch.empty(0) if toolchain.has_torch() else 0
-    return {name: variables.get(name, unknown) for name in cell.values("--in")}
 
 
 def _ask(job: build.Job, flags: list[str]) -> str | None:
