@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tensortrail import CompileError, RunError, SetupError, run
+from tensortrail.exercises import executable
 
 AS_IN_A_KERNEL = {"CLICOLOR_FORCE": 1, "FORCE_COLOR": 1}
 PROJECT = "cmake_minimum_required(VERSION 3.18)\nproject(app CXX)\nadd_executable(app main.cpp)\n"
@@ -24,8 +25,9 @@ def build(cmake, program):
 def test_a_compile_error_starts_with_its_file_and_quotes_its_line(shell):
     with pytest.raises(CompileError) as caught:
         build(PROJECT, "int main() {\n  return missing;\n}\n")
-    first, quoted = caught.value.brief.splitlines()
+    first, quoted, caret = caught.value.brief.splitlines()
     assert first.startswith("app/main.cpp:2: ") and quoted == "    2 |   return missing;"
+    assert caret == "      |          ^"
 
 
 @pytest.mark.parametrize(
@@ -57,9 +59,36 @@ def fault_of(shell, request):
 
 def test_a_link_error_names_the_file_and_with_debug_information_the_line(fault_of):
     main = "int absent();\nint main() {\n  return absent();\n}\n"
-    first, *place = fault_of(main=main)
+    first, *place, remedy = fault_of(main=main)
     assert re.match("undefined .*absent", first) and place == ["In main.cpp"]
-    assert fault_of("-g", main=main)[1:] == ["At main.cpp:3", "    3 |   return absent();"]
+    assert fault_of("-g", main=main)[1:] == ["At main.cpp:3", "    3 |   return absent();", remedy]
+    assert remedy.startswith("Remedy: It is declared, but")
+
+
+@pytest.mark.parametrize(
+    ("main", "remedy"),
+    [
+        ("int main(int n, char**) {\n  return [] { return n; }();\n}", "Remedy: Capture it: [n]"),
+        ("int main() {\n  bool on = True;\n}", "Remedy: Write true and false."),
+        ("int main() { return f(); }\nint f() { return 0; }", "Remedy: C++ reads from the top."),
+    ],
+)
+def test_a_compile_error_gets_the_remedy_that_a_cell_would(fault_of, main, remedy):
+    assert any(line.startswith(remedy) for line in fault_of(main=main))
+
+
+def test_a_programs_exception_gets_a_remedy_but_no_option_of_a_cell(shell):
+    throws = '#include <stdexcept>\nint main() { throw std::runtime_error("WORDS"); }'
+    ran = run(executable(throws.replace("WORDS", "Expected Tensor but got Tuple")), check=False)
+    assert re.search(r"(?s)SIGABRT.*At line 3.*\nRemedy: .*toTupleRef", ran.fault)
+    ran = run(executable("int main() { return *(volatile int*)0; }"), check=False)
+    assert "SIGSEGV" in ran.fault and "--sanitize" not in ran.fault
+
+
+def test_the_loaders_missing_symbol_is_demangled(shell):
+    said = "./app: symbol lookup error: ./app: undefined symbol: _ZN4mine5valueEi"
+    ran = run("sh", "-c", 'echo "$0" >&2; exit 127', said, check=False)
+    assert "undefined symbol: mine::value(int)\nRemedy: " in ran.fault
 
 
 def test_a_second_definition_names_both_files(fault_of):

@@ -123,7 +123,7 @@ def test_a_whole_cell_of_python_is_named(cpp):
     ],
 )
 def test_good_cpp_beside_another_error_gets_no_advice(line):
-    assert python_habits.remedy(line, 2, "use of undeclared identifier 'oops'") == ""
+    assert python_habits.remedy([line], 0, "use of undeclared identifier 'oops'") == ""
 
 
 def test_no_line_of_the_courses_own_cpp_gets_advice():
@@ -137,7 +137,7 @@ def test_no_line_of_the_courses_own_cpp_gets_advice():
     message = "cannot be narrowed from type 'size_type' to 'long' in initializer list"
     assert (
         len(lines) > 500
-        and [line for line in lines if python_habits.remedy(line, 2, message)] == []
+        and [line for line in lines if python_habits.remedy([line], 0, message)] == []
     )
 
 
@@ -203,5 +203,7 @@ def test_another_libtorch_on_the_library_path_is_named(cpp, monkeypatch):
     shutil.copy(build.support_library("trim"), "other/libc10.so")
     assert toolchain.current().torch.libraries
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("other").absolute()))
-    with pytest.raises(RunError, match="Remedy: LD_LIBRARY_PATH has .*other, whose LibTorch"):
+    with pytest.raises(
+        RunError, match="(?s)PATH has [^\n]*other, whose LibTorch.*Remedy: Take that"
+    ):
         cpp("torch::ones({1});", '--flags "-Wl,--enable-new-dtags"')

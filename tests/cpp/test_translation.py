@@ -182,7 +182,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{ m.def("run", &run); }}"""
 )
 def test_no_line_is_offered_where_it_could_be_wrong(line):
     above = ABOVE + "std::vector<int> v{1, 2}; size_t count = 2;\n"
-    said = python_habits.remedy(above + line, 4, "use of undeclared identifier 'r'; len, print")
+    lines = (above + line).split("\n")
+    said = python_habits.remedy(lines, 2, "use of undeclared identifier 'r'; len, print")
     assert "Write:" not in said and (said or line.startswith("print"))
 
 

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -95,7 +96,7 @@ def first_result(page, query):
 
 def test_each_known_error_finds_its_lesson_first(site, page):
     rows = re.findall(r"^\| `(.*?)` \|.*\(\.\./(.*)\.ipynb\) \|$", ERRORS.read_text(), re.M)
-    assert len(rows) == ERRORS.read_text().count("\n| `") > 60
+    assert len(rows) == ERRORS.read_text().count("\n| `") > 120
     page.goto(f"{site}search.html?q=Expected all tensors to be on the same device")
     expect(page.locator("#search-results li").first).to_contain_text("left on the host")
     expect(page.locator(".search-summary")).to_contain_text("Search finished")
@@ -105,6 +106,34 @@ def test_each_known_error_finds_its_lesson_first(site, page):
             name, _, anchor = first_result(page, query).partition("#")
             assert (message, name.removesuffix(".html")) in rows, query
         assert not anchor or f'id="{anchor}"' in page.request.get(site + name).text(), anchor
+
+
+@pytest.mark.parametrize(
+    ("query", "lesson", "advice"),
+    [
+        ("expected scalar type Float but found Double", "05_", "convert the tensor first"),
+        ("Segmentation fault (core dumped)", "00_", "--sanitize"),
+        ("error: 'bfloat16' is not a member of 'torch'", "02_", "torch::kBFloat16"),
+        ("error: 'scale' is not captured", "05_", "[&scale]"),
+    ],
+)
+def test_another_wording_is_found_by_the_remedys_pattern(site, page, query, lesson, advice):
+    page.goto(f"{site}search.html?q={quote(query)}")
+    first = page.locator("#search-results li").first
+    expect(first).to_contain_text(advice, timeout=30_000)
+    assert first.locator("a").first.get_attribute("href").startswith(f"notebooks/{lesson}")
+
+
+def test_every_pattern_finds_the_same_in_javascript(site, page):
+    page.goto(f"{site}search.html")
+    known = page.evaluate("KNOWN_ERRORS")
+    texts, patterns = [x["words"] for x in known], [p for x in known for p, _ in x["patterns"]]
+    in_browser = page.evaluate(
+        "([patterns, texts]) => patterns.map(p => texts.filter(x => new RegExp(p).test(x)))",
+        [patterns, texts],
+    )
+    assert len(patterns) > 100
+    assert in_browser == [[x for x in texts if re.search(p, x)] for p in patterns]
 
 
 def test_on_a_phone_a_wide_figure_keeps_its_size_and_scrolls(site, page):

@@ -2,14 +2,16 @@
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
-import nbformat
 import pytest
 import torch
 
+from tensortrail.course import lessons
 from tensortrail.cpp import modules
 from tensortrail.cpp.building import build
+from tensortrail.cpp.explaining import remedies
 
 pytestmark = pytest.mark.any_torch
 
@@ -64,12 +66,27 @@ def test_each_row_means_the_same_in_both_languages(compiled, number):
     assert observe(getattr(compiled, f"row{number}")) == python
 
 
-@pytest.mark.parametrize(
-    ("words", "meaning", "link"), table_rows("errors.md"), ids=lambda s: s[:30]
-)
-def test_each_error_is_shown_by_its_lesson(words, meaning, link):
-    lesson = nbformat.read(DOCS / re.search(r"\((.*)\)", link)[1], as_version=4)
-    assert any(words in out.get("text", "") for c in lesson.cells for out in c.get("outputs", []))
+SHOWN = {name: row for name, row in remedies.table("remedies").items() if "shown" in row}
+
+
+@pytest.mark.parametrize("name", SHOWN)
+def test_each_error_is_shown_by_its_lesson(name):
+    row = SHOWN[name]
+    (lesson,) = [each for each in lessons.every() if each.id == row["lesson"]]
+    cells = [cell.get("outputs", []) for cell in lesson.read().cells]
+    outputs = ["".join(out.get("text", "") for out in cell) for cell in cells]
+    showing = [text for text in outputs if row["words"] in text]
+    assert showing
+    for pattern, _ in remedies.patterns(row):
+        assert any(re.search(pattern, text) for text in showing)
+
+
+def test_the_page_of_errors_is_made_from_the_table():
+    maker = runpy.run_path(DOCS / "website/known_errors.py")
+    page = maker["PAGE"].read_text("utf-8")
+    assert page == maker["as_page"](), f"docs/errors.md is stale. Run: {maker['COMMAND']}"
+    rows = table_rows("errors.md")
+    assert len(rows) == len(maker["ROWS"]) and all(len(row) == 3 and row[1] for row in rows)
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *DOCS.glob("*.md")], ids=lambda p: p.name)

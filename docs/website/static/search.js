@@ -1,21 +1,31 @@
 // Sphinx's search knows words, not phrases, and an error message is made of common words.
-// So the rows of docs/errors.md that fit the query come first.
+// So the known errors that fit the query come first. They are matched by the remedies' patterns,
+// and by their words, for a query that is only a part of a message.
 if (typeof Search !== "undefined") {
   const words = (text) => ` ${text.toLowerCase().replace(/\W+/g, " ").trim()} `;
   const byWords = Search._performSearch;
 
+  // How well a known error fits, and its advice. Its own words count for more than a pattern.
+  const fit = (known, query) => {
+    const [asked, own] = [words(query), words(known.words)];
+    const isQuoted = asked.includes(own);
+    for (const [pattern, advice] of known.patterns) {
+      const found = query.match(new RegExp(pattern, "i"));
+      if (!found) continue;
+      const filled = advice.replace(/\\(\d)/g, (_, group) => found[group] ?? "");
+      return { score: found[0].length + (isQuoted ? own.length : 0), advice: filled };
+    }
+    const isPart = asked.trim().includes(" ") && own.includes(asked);
+    return { score: isQuoted ? own.length : Number(isPart), advice: known.advice };
+  };
+
   Search._performSearch = (query, ...rest) => {
-    const asked = words(query);
-    const isPhrase = asked.trim().includes(" ");
-    const fit = ({ message }) => {
-      const known = words(message);
-      if (asked.includes(known)) return known.length;
-      return isPhrase && known.includes(asked) ? 1 : 0;
-    };
-    const entries = KNOWN_ERRORS.filter(fit).sort((a, b) => fit(b) - fit(a));
-    const first = entries.map(({ page, title, anchor, message, meaning }) => [
-      page, title, anchor, `“${message}”: ${meaning}`, 100, "", "text",
-    ]);
+    const first = KNOWN_ERRORS.map((known) => ({ ...known, ...fit(known, query) }))
+      .filter(({ score }) => score)
+      .sort((a, b) => b.score - a.score)
+      .map(({ page, title, anchor, words, advice }) => [
+        page, title, anchor, `“${words}”: ${advice.replaceAll("`", "")}`, 100, "", "text",
+      ]);
     return [...byWords(query, ...rest), ...first.reverse()]; // they are shown from the end
   };
 

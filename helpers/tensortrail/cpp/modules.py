@@ -16,7 +16,7 @@ from ..errors import CompileError, RunError
 from ..system import child
 from . import operator_handles
 from .building import toolchain
-from .explaining import faults, remedies
+from .explaining import faults
 
 _REGISTERS_ON_LOAD = re.compile(rb"STABLE_TORCH_LIBRARY|RegisterOperators|\bclass_<[^(]*\(\s*\"")
 
@@ -99,7 +99,7 @@ def load(name: str, path: Path) -> ModuleType:
         if earlier := _last_loaded.get(name):  # a cell with --expect only shows a failure
             earlier.open_operators()
         fault = f"The module {name} built, but did not load: {message}"
-        raise RunError(f"{fault}\n{remedies.for_message(message)}".rstrip()) from None
+        raise RunError(faults.report([fault])) from None
     _last_loaded[name] = _versions[path]
     return _newest[name]
 
@@ -108,8 +108,7 @@ def _replace_earlier_versions(name: str, path: Path) -> ModuleType:
     if path not in _versions:
         lasting = bool(_REGISTERS_ON_LOAD.search(path.with_name("source.cpp").read_bytes()))
         if lasting and (fault := _rehearse(lambda: ctypes.PyDLL(str(path)))):
-            advice = "If an earlier version registered the same names, restart the kernel."
-            raise RunError(f"{fault}\nRemedy: {advice}")
+            raise RunError(faults.report([fault]))
         _versions[path] = _Version(name, ctypes.PyDLL(str(path)), lasting)
     version = _versions[path]
     others = [other for other in _versions.values() if other is not version]

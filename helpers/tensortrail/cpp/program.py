@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,9 +19,6 @@ from .text import preamble, source, statements
 DEFAULT_TIMEOUT = 120.0
 
 _LEAST_MEMORY = 1e9  # enough for any lesson, on a crowded machine
-_OPTION_FOR_LIMIT = {"seconds": "--timeout sets the limit.", "memory": "--memory sets the limit."}
-_BROKEN_HEAP = re.compile(r"free\(\)|malloc\(\)|double free|corrupted|stack smashing")
-_UNCAUGHT = re.compile(r"terminate called after throwing|libc\+\+abi: terminating")
 
 
 @dataclass(frozen=True)
@@ -91,28 +87,10 @@ class Program:
                 summary = sanitizer.summarise(report, built.path, self.cell)
                 raise RunError(summary, console.text() + report)
             if ending.status or ending.passed:
-                fault = _fault(ending, console.last_words)
                 place = faults.place(folder / "trace", built.path, self.cell)
-                remedy = self._remedy(ending, fault, console)
-                raise RunError("\n".join(filter(None, [fault, place, remedy])), console.text())
+                lines = [_fault(ending, console.last_words), place]
+                raise RunError(faults.report(lines, console.text(), in_cell=True), console.text())
             return transfer.receive(self.outputs, folder, self.inputs) if self.outputs else {}
-
-    def _remedy(self, ending: child.Ending, fault: str, console: "_Console") -> str:
-        said = console.text()[-2000:]
-        if ending.passed:
-            return _OPTION_FOR_LIMIT.get(ending.passed, "")
-        may_be_unloadable = ending.status < 0 or ending.status in (1, 127)
-        if may_be_unloadable and (other := libtorch.shadowing_folder()):
-            return (
-                f"Remedy: LD_LIBRARY_PATH has {other}, whose LibTorch is not the one that this "
-                "cell was built for. Take that folder out, and start Jupyter again."
-            )
-        if remedy := remedies.for_message(fault) or remedies.for_message(said):
-            return remedy
-        broke_heap = ending.status == -signal.SIGABRT and _BROKEN_HEAP.search(said)
-        if (-ending.status in faults.BAD_POINTER or broke_heap) and not self.sanitize:
-            return "Remedy: Add --sanitize to the first line, to learn more about the bad address."
-        return ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,8 +117,18 @@ def executable(text: str, flags: Sequence[str] = ()) -> Executable:
 
 
 def _fault(ending: child.Ending, last_words: str) -> str:
-    has_thrown = last_words and ending.status < 0 and not ending.passed
-    return faults.uncaught_exception(last_words) if has_thrown else f"The program {ending}."
+    fault = f"The program {ending}."
+    if ending.passed:
+        return fault
+    if last_words and ending.status < 0:
+        kind = re.search(r"instance of '(.*)'|of type (\S+):", last_words)
+        name = (kind[1] or kind[2]) if kind else "an exception"
+        message = faults.without_frames(last_words.partition("what():")[2])
+        fault = f"The program {ending}: nothing caught {name}.\n{message[:2000]}".rstrip()
+    may_be_unloadable = ending.status < 0 or ending.status in (1, 127)
+    if may_be_unloadable and (other := libtorch.shadowing_folder()):
+        fault += f"\nLD_LIBRARY_PATH has {other}, whose LibTorch the cell was not built for."
+    return fault
 
 
 class _Console:
@@ -153,20 +141,17 @@ class _Console:
         self._clipper = clipping.Clipper()
 
     def out(self, text: str) -> None:
-        self._write(sys.stdout, text)
+        self._show(sys.stdout, self._clipper.admit(text))
 
     def err(self, text: str) -> None:
-        if self.last_words:
-            self.last_words = (self.last_words + text)[: clipping.HEAD]
-        elif found := _UNCAUGHT.search(text):
-            self._write(sys.stderr, text[: found.start()])
-            self.last_words = text[found.start() :]
-        else:
-            self._write(sys.stderr, text)
+        found = remedies.sign("uncaught exception").search(self.last_words + text)
+        if not self.last_words:
+            self._show(sys.stderr, self._clipper.admit(text[: found.start() if found else None]))
+        self.last_words = found[0][: clipping.HEAD] if found else ""
 
     def finish(self, ending: child.Ending) -> None:
         if ending.status >= 0:  # they were not its last words after all
-            self._write(sys.stderr, self.last_words)
+            self._show(sys.stderr, self._clipper.admit(self.last_words))
         self._show(self._stream, self._clipper.rest())
         if ending.status and not self.text().endswith("\n") and self._written:
             self._stream.write("\n")  # the fault's report starts on a line of its own
@@ -174,9 +159,6 @@ class _Console:
 
     def text(self) -> str:
         return "".join(self._written) + self.last_words
-
-    def _write(self, stream: TextIO, text: str) -> None:
-        self._show(stream, self._clipper.admit(text))
 
     def _show(self, stream: TextIO, text: str) -> None:
         if text:

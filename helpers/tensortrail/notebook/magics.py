@@ -11,7 +11,7 @@ from typing import Any
 from ..course import answers
 from ..cpp import capture, modules, standalone
 from ..cpp.building import build, precompiled, toolchain
-from ..cpp.explaining import sanitizer
+from ..cpp.explaining import remedies, sanitizer
 from ..cpp.program import Executable, Program
 from ..cpp.text import source
 from ..devices import choose, practice
@@ -97,7 +97,7 @@ def cpp(shell: Any, line: str, cell: str) -> None:
         try:
             built = program.compile().with_warnings_shown()
         except CompileError as error:
-            if not (chosen.sanitize and sanitizer.is_missing(error.evidence)):
+            if not (chosen.sanitize and remedies.sign("no sanitizer").search(error.evidence)):
                 raise
             return print(sanitizer.MISSING, file=sys.stderr)
         _passed(chosen, "compile-error")

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...system.lazy import cpp_extension, torch
+from ..text import source
 
 _OLDEST_STANDARD = 20  # header units need it, and every compiler must read a cell alike
+_ALSO_SEES = {"torch": ["at", "c10"], "at": ["c10"]}  # by `using namespace`
 _HOST_ONLY_SYCL = "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"  # a cell may use a queue with no kernel
 
 
@@ -79,13 +81,36 @@ def installed() -> Torch:
 @functools.cache
 def names() -> tuple[list[str], list[str]]:
     """The methods of a tensor, and the functions in `torch::`, as the headers spell them."""
-    folders = (Path(flag, "ATen") for flag in installed().compile_flags)
-    if not (aten := next((folder for folder in folders if folder.is_dir()), None)):
+    if not (aten := next(iter(_header_folders("ATen")), None)):
         return [], []
     classes = "".join((aten / f"core/Tensor{part}.h").read_text() for part in ("Base", "Body"))
     methods = set(re.findall(r"\b([a-z]\w*)\(.*\) const", classes))
     functions = re.findall(r"ATen/ops/([a-z]\w*)\.h", (aten / "Functions.h").read_text())
     return sorted(methods), sorted(set(functions))
+
+
+def header_of(qualified: str) -> str:
+    """The least nested of torch's headers that declares the name, or nothing."""
+    namespace, _, name = qualified.rpartition("::")
+    signs = rf"(?:namespace ([\w:]+)\s*)?{{|}}|(?<=[\s*&]){name}\b(?=\s*(?:[(={{]|:\s|final))"
+    for top in _header_folders("c10", "ATen", "torch"):
+        # ATen/ops is three quarters of the files, and <torch/torch.h> has its functions.
+        files = (file for file in top.rglob("*.h") if file.parent.name != "ops")
+        for file in sorted(files, key=lambda x: (len(x.parts), x)):
+            text, scopes = file.read_text("ascii", "ignore"), list[str]()
+            for found in re.finditer(signs, source.code_only(text)) if name in text else []:
+                if found[0] == "}":
+                    del scopes[-1:]
+                elif found[0].endswith("{"):
+                    scopes.append(found[1] or "?")
+                elif "::".join(scopes) in [namespace, *_ALSO_SEES.get(namespace, [])]:
+                    return str(file.relative_to(top.parent)).rpartition("/include/")[2]
+    return ""
+
+
+def _header_folders(*names: str) -> list[Path]:
+    folders = (Path(flag, name) for flag in installed().compile_flags for name in names)
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def shadowing_folder() -> str:

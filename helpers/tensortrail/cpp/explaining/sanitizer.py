@@ -3,28 +3,11 @@
 import re
 from pathlib import Path
 
-from . import diagnostics, faults
+from ..text.source import FILE_NAME
+from . import diagnostics, faults, remedies
 
 FLAGS = ["-fsanitize=address", "-fno-omit-frame-pointer"]
-MISSING = (
-    "This cell did not run: the compiler has no AddressSanitizer library "
-    "(Debian, Ubuntu: apt install libclang-rt-dev)."
-)
-
-_MEANINGS = {
-    "heap-use-after-free": "the memory had already been freed",
-    "heap-buffer-overflow": "the address is outside the block that was allocated",
-    "stack-buffer-overflow": "the address is outside the local variable",
-    "global-buffer-overflow": "the address is outside the global variable",
-    "stack-use-after-scope": "the local or temporary value there had already died",
-    "stack-use-after-return": "the function that owned the memory had already returned",
-    "attempting double-free": "the memory was freed twice",
-    "SEGV": "the address is not one that the program may touch",
-}
-
-
-def is_missing(build_log: str) -> bool:
-    return bool(re.search(r"cannot (open|find) .*(libclang_rt\.asan|libasan|-lasan)", build_log))
+MISSING = remedies.table("sanitizer")["missing"]["notice"].replace("\n", " ")
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -42,21 +25,14 @@ def summarise(text: str, binary: Path, cell: str) -> str:
     named = re.search(r"ERROR: AddressSanitizer: ((?:attempting )?[\w-]+)", text)
     if not named:
         return f"AddressSanitizer could not run: {text.strip()[:300]}"
-    lines = [f"AddressSanitizer found {named[1]}: {_MEANINGS.get(named[1], 'a misuse of memory')}."]
+    meaning = remedies.table("sanitizer")["meanings"].get(named[1].lower(), "a misuse of memory")
+    lines = [f"AddressSanitizer found {named[1]}: {meaning}."]
     access = re.search(r"(READ|WRITE) of size (\d+)", text)
     action = f"{access[1].capitalize()} of {access[2]} bytes" if access else "It happened"
-    for heading, label in [
-        ("ERROR: ", action),
-        ("freed by thread", "Freed"),
-        ("allocated by thread", "Allocated"),
-    ]:
+    labels = {"ERROR: ": action, "freed by thread": "Freed", "allocated by thread": "Allocated"}
+    for heading, label in labels.items():
         stack = text.partition(heading)[2].partition("\n\n")[0]
-        if number := _cell_line(stack, binary):
-            lines.append(f"{label} at line {number}{diagnostics.quote_line(cell, number)}")
+        addresses = re.findall(rf"{re.escape(binary.parent.name)}/{binary.name}\+(0x\w+)\)", stack)
+        if number := faults.cell_line(binary, addresses):
+            lines.append(f"{label} at {diagnostics.at(FILE_NAME, number, cell=cell)}")
     return "\n".join(lines)
-
-
-def _cell_line(stack: str, binary: Path) -> int | None:
-    """The innermost frame of `stack` that is in the cell."""
-    addresses = re.findall(rf"{re.escape(binary.parent.name)}/{binary.name}\+(0x\w+)\)", stack)
-    return faults.cell_line(binary, addresses)

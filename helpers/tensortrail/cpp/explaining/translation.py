@@ -4,7 +4,7 @@ import ast
 import functools
 import json
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..text import source
 from . import remedies
@@ -16,24 +16,19 @@ _LITERALS = {bool: "bool", str: "str", int: "integer", float: "decimal"}
 _LISTS = ast.List | ast.Tuple | ast.Set
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     python: str
     cpp: str
     kind: str
-
-    @functools.cached_property
-    def tree(self) -> ast.AST | None:
-        return _parse(self.python)
 
 
 @functools.cache
 def rules() -> list[Rule]:
     return [
-        Rule(python.replace("NAME", spelt[0]), cpp.replace("NAME", spelt[-1]), row["kind"])
-        for row in remedies.table("translations")
+        Rule(python.replace("NAME", old), cpp.replace("NAME", new), row["kind"])
+        for row in remedies.table("translations").values()
         for python, cpp in re.findall(r"(.+) -> (.+)", row["rules"])
-        for spelt in (re.split(r"(?<=\w)=", name) for name in row["names"].split())
+        for old, new in remedies.spellings(row)
     ]
 
 
@@ -45,6 +40,7 @@ def line(code: str, above: str) -> str:
     return f"{text};" if kind == "stream" or _fits(kind, "V") else ""
 
 
+@functools.lru_cache(maxsize=1000)
 def _parse(code: str) -> ast.AST | None:
     """The line may be partly C++ already, or the first of a block."""
     code = re.sub(rf"^(auto|{'|'.join(_TYPES)}) (\w+) *=", r"\2: \1 =", code.strip())
@@ -59,7 +55,8 @@ def _parse(code: str) -> ast.AST | None:
 
 
 def _fits(kind: str, hole: str) -> bool:
-    return hole[0] == "U" or kind in remedies.table("translations")[0][hole[0].lower()].split()
+    kinds = remedies.table("translations")["kinds"]
+    return hole[0] == "U" or kind in kinds[hole[0].lower()].split()
 
 
 @functools.lru_cache(maxsize=1000)
@@ -71,7 +68,7 @@ def _translate(node: ast.AST | None, above: str) -> tuple[str, str]:
         return json.dumps(node.value, ensure_ascii=False), _LITERALS[type(node.value)]
     for rule in rules() if node else []:
         holes: dict[str, list[ast.AST]] = {}
-        if _matches(rule.tree, node, holes) and all(
+        if _matches(_parse(rule.python), node, holes) and all(
             _fits(_translate(part, above)[1], hole) for hole in holes for part in holes[hole]
         ):
             return _HOLE.sub(functools.partial(_filled, holes, above), rule.cpp), rule.kind

@@ -74,11 +74,6 @@ def unpasted(cell: str) -> str:
     return _FENCE.sub("", plain) if "```" in code else plain
 
 
-def line_that_reads_input(cell: str) -> int | None:
-    found = re.search(r"\bcin\s*(>>|[.,)])|\b(scanf|getchar)\s*\(", code := code_only(cell))
-    return line_of(code, found.start()) if found else None
-
-
 def line_of(cell: str, position: int) -> int:
     return FIRST_LINE + cell.count("\n", 0, position)
 
