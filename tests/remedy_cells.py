@@ -17,6 +17,7 @@ from tensortrail.cpp.explaining import remedies
 from tensortrail.devices import practice
 
 TABLE = remedies.table("remedies")
+PROGRESS = re.compile(r"(?m)^(This build is slow|Compiling .*once only).*\n")
 
 
 def as_if_saved_on(device, file):
@@ -54,11 +55,12 @@ def complaint(shell, capsys, name, key):
 
         execute(TABLE[name].get("before", ""))
         capsys.readouterr()
+        fault = ""
         try:
             execute(TABLE[name][key])
         except (CompileError, RunError) as error:
-            return capsys.readouterr().err + error.brief
-    return capsys.readouterr().err
+            fault = error.brief
+    return PROGRESS.sub("", capsys.readouterr().err) + fault
 
 
 def assert_remedied(name, said):
