@@ -43,16 +43,14 @@ def test_a_rows_corrected_cell_runs(shell, capsys, name):
     assert complaint(shell, capsys, name, "corrected") == ""
 
 
+# GCC suggests the nearest name by itself, and blames a missing semicolon on the next line.
+ONLY_CLANG = ["misspelt name", "floor division"]
+QUICK = [x for x in rows_with("cell") if TABLE[x]["stage"] == "building" and "slow" not in TABLE[x]]
+
+
 @pytest.mark.slow
 @pytest.mark.xdist_group("remedies-gcc")
-@pytest.mark.parametrize(
-    "name",
-    [
-        name
-        for name in rows_with("cell")
-        if TABLE[name]["stage"] == "building" and "slow" not in TABLE[name]
-    ],
-)
+@pytest.mark.parametrize("name", [name for name in QUICK if name not in ONLY_CLANG])
 def test_gccs_words_get_the_same_remedy(shell, capsys, monkeypatch, name):
     monkeypatch.setenv("TENSORTRAIL_CXX", "g++")
     assert_remedied(name, complaint(shell, capsys, name, "cell"))

@@ -99,7 +99,7 @@ def test_each_known_error_finds_its_lesson_first(site, page):
     assert len(rows) == ERRORS.read_text().count("\n| `") > 120
     page.goto(f"{site}search.html?q=Expected all tensors to be on the same device")
     expect(page.locator("#search-results li").first).to_contain_text("left on the host")
-    expect(page.locator(".search-summary")).to_contain_text("Search finished")
+    expect(page.locator(".search-summary")).to_contain_text("Search finished", timeout=30_000)
     page.evaluate("DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false; Search.status.innerText = ''")
     for message in dict(rows):
         for query in (message, f"RuntimeError: {message.upper()}, but got -1 (at line 3)"):

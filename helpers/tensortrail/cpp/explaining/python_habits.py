@@ -67,7 +67,7 @@ def _for_unknown(name: str, line: str, message: str) -> str:
     for written in remedies.sign("name of torch's").findall(line):
         if name in written.split("::") and (header := libtorch.header_of(written)):
             return remedies.named("missing header", header)
-    is_method = bool(re.search(r"member.* '(\w+ )?(at|torch)::Tensor'", message))
+    is_method = "member" in message and re.search(r"\b(at|torch)::Tensor'", message)
     if not (is_method or re.search("member.* '(torch|at)'", message)):
         return ""
     methods, functions = libtorch.names()
