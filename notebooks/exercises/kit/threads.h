@@ -12,7 +12,7 @@
 #include <string>
 #include <thread>
 
-namespace threads {
+namespace kit {
 
 inline bool others_sleep() {
   const std::string own = std::to_string(syscall(SYS_gettid));
@@ -43,4 +43,4 @@ inline bool comes_true(const std::function<bool()>& condition, int looks) {
   return condition();
 }
 
-}  // namespace threads
+}  // namespace kit
