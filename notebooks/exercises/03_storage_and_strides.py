@@ -1,7 +1,5 @@
-import functools
 import math
 import numbers
-import re
 import struct
 import tempfile
 from pathlib import Path
@@ -9,8 +7,12 @@ from pathlib import Path
 import numpy
 import torch
 
-from tensortrail import CompileError, open_photo, run
-from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
+from tensortrail import open_photo, run
+from tensortrail.exercises import Exercise, Mistake, Stage, same
+
+from ..kit import programs
+
+CALLER = Path(__file__).with_suffix("") / "calls_contiguous_bytes.cpp"
 
 
 def tensors_and_indices():
@@ -72,52 +74,9 @@ def raw_samples():
     yield (torch.arange(7, dtype=torch.uint8)[3:],)
 
 
-# Follows the learner's header, so that errors keep their line numbers.
-CALLING = r"""
-#include <cstdlib>
-#include <fstream>
-#include <iterator>
-#include <new>
-
-void* operator new(std::size_t bytes) {  // so that an endless loop cannot fill the memory
-  if (void* block = bytes < 100'000'000 ? std::malloc(bytes + 1) : nullptr) return block;
-  throw std::bad_alloc();
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t) noexcept { std::free(block); }
-
-int main(int argc, char** argv) {
-  std::cout << std::unitbuf;
-  std::ifstream file("storage", std::ios::binary);
-  const std::vector<unsigned char> storage(std::istreambuf_iterator<char>(file), {});
-  std::vector<int64_t> sizes, strides;
-  for (int i = 3; i < argc; ++i) (i % 2 ? sizes : strides).push_back(std::atoll(argv[i]));
-  // An offset beyond 32 bits is into a huge storage, of which only the end exists.
-  const int64_t element_size = std::atoll(argv[1]), offset = std::atoll(argv[2]);
-  const auto start = uintptr_t(storage.data()) - (offset >> 32 << 32) * element_size;
-  const std::vector<unsigned char> result =
-      contiguous_bytes((const unsigned char*)start, element_size, sizes, strides, offset);
-  std::ofstream("result", std::ios::binary).write((const char*)result.data(), result.size());
-}
-"""
-
-
-@functools.lru_cache(maxsize=1)
-def program_for(header):
-    if re.search(r'^\s*#\s*include\s*("|<\w+/)', header, re.MULTILINE):
-        raise Mistake("It may include only standard headers, so not torch's or your own.")
-    try:
-        return executable(header + CALLING, ["-D_GLIBCXX_ASSERTIONS"])
-    except CompileError as error:
-        raise Mistake(
-            f"It does not compile without torch: {error.brief}\nIt must include each standard "
-            "header that it uses, and define contiguous_bytes as given."
-        ) from None
-
-
 def call(header, storage, element_size, sizes, strides, offset):
     """The bytes that the learner's function returns, and how its program ended."""
-    program = program_for(header.read_text("utf-8"))
+    program = programs.build_without_torch(CALLER, header, "contiguous_bytes")
     dimensions = [n for pair in zip(sizes, strides, strict=True) for n in pair]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "storage").write_bytes(storage)
@@ -131,11 +90,8 @@ def judge_bytes(header, storage, element_size, sizes, strides, offset, compare):
     result, ran = call(header, storage, element_size, sizes, strides, offset)
     count = math.prod(sizes)
     try:
-        if "Assertion" in ran.err:
-            place = "".join(re.findall(r"\nAt line.*\n.*", ran.fault))
-            raise Mistake(f"It used an index that is outside a vector.{place}")
-        if ran.fault:
-            raise Mistake(ran.fault)
+        if fault := programs.fault_of(ran, "It used an index that is outside a vector."):
+            raise Mistake(fault)
         if len(result) != count * element_size:
             raise Mistake(
                 f"The length of the result is {len(result)}. It should be {count * element_size}: "

@@ -1,15 +1,17 @@
 import functools
 import math
 import random
-import re
 import tempfile
 from pathlib import Path
 
 import torch
 
-from tensortrail import CompileError, run
-from tensortrail.exercises import Exercise, Mistake, Stage, executable
+from tensortrail import run
+from tensortrail.exercises import Exercise, Mistake, Stage
 
+from ..kit import programs
+
+CALLER = Path(__file__).with_suffix("") / "calls_view_strides.cpp"
 HUGE = 2**32  # a stride that an int cannot hold
 
 
@@ -67,59 +69,17 @@ def grow(t, n):
     t.resize_(n).zero_()[: len(kept)] = kept
 
 
-# Follows the learner's header, so that errors keep their line numbers. It answers a file of cases.
-ASKING = r"""
-#include <cstdlib>
-#include <fstream>
-#include <new>
-
-void* operator new(std::size_t bytes) {  // so that an endless loop cannot fill the memory
-  if (void* block = bytes < 100'000'000 ? std::malloc(bytes + 1) : nullptr) return block;
-  throw std::bad_alloc();
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t) noexcept { std::free(block); }
-
-int main() {
-  std::cout << std::unitbuf;
-  std::ifstream cases("cases");
-  std::ofstream answers("answers");
-  auto read = [&](std::vector<int64_t>& list) {
-    std::size_t length = 0;
-    cases >> length;
-    list.resize(length);
-    for (auto& number : list) cases >> number;
-    return bool(cases);
-  };
-  for (std::vector<int64_t> a, b, c; read(a) && read(b) && read(c);) {
-    const std::optional<std::vector<int64_t>> strides = view_strides(a, b, c);
-    if (strides) for (auto stride : *strides) answers << stride << " ";
-    answers << (strides ? "" : "copy") << std::endl;
-  }
-}
-"""
-
-
-@functools.lru_cache(maxsize=1)
 def program_for(header):
-    if re.search(r'^\s*#\s*include\s*("|<\w+/)', header, re.MULTILINE):
-        raise Mistake("It may include only standard headers, so not torch's or your own.")
-    try:
-        return executable(header + ASKING, ["-D_GLIBCXX_ASSERTIONS"])
-    except CompileError as error:
-        raise Mistake(
-            f"It does not compile without torch: {error.brief}\n"
-            "It must include each standard header that it uses, and define view_strides as given."
-        ) from None
+    return programs.build_without_torch(CALLER, header, "view_strides")
 
 
-def ask(header, cases):
-    """The header's answers, as far as it got, and how its program ended."""
+def ask(program, cases):
+    """The program's answers, as far as it got, and how it ended."""
     with tempfile.TemporaryDirectory() as folder:
         numbers = [n for case in cases for each in case for n in (len(each), *each)]
         Path(folder, "cases").write_text(" ".join(map(str, numbers)))
         (answers := Path(folder, "answers")).touch()
-        ran = run(program_for(header), cwd=folder, timeout=15, check=False)
+        ran = run(program, cwd=folder, timeout=15, check=False)
         lines = answers.read_text().splitlines()
     return [None if line == "copy" else [*map(int, line.split())] for line in lines], ran
 
@@ -133,7 +93,9 @@ def fault_in(answer, sizes, strides, new_sizes):
     try:
         view = slots.view(new_sizes)
     except RuntimeError:
-        order = ", ".join(map(str, slots.flatten()[:12].tolist())) + ", …" * (slots.numel() > 12)
+        order = ", ".join(map(str, slots.flatten()[:12].tolist()))
+        if slots.numel() > 12:
+            order += ", …"
         reason = (
             f"It returned {answer}, but no strides can read the slots {order} with those sizes."
         )
@@ -154,14 +116,12 @@ def fault_in(answer, sizes, strides, new_sizes):
 
 
 def agrees(header, sizes, strides, new_sizes):
-    answers, ran = ask(header.read_text("utf-8"), [(sizes, strides, new_sizes)])
+    answers, ran = ask(program_for(header), [(sizes, strides, new_sizes)])
     if answers and not ran.fault:
         fault = fault_in(answers[0], sizes, strides, new_sizes)
-    elif "Assertion" in ran.err:
-        place = "".join(re.findall(r"\nAt line.*\n.*", ran.fault))
-        fault = f"It used an element that is not there, in a vector or an optional.{place}"
     else:
-        fault = ran.fault or "It ended the program without returning."
+        misuse = "It used an element that is not there, in a vector or an optional."
+        fault = programs.fault_of(ran, misuse) or "It ended the program without returning."
     if fault:
         print(ran.out[:2000], end="")
         raise Mistake(fault)
@@ -193,14 +153,16 @@ def random_views():
     return sorted(cases, key=lambda case: math.prod(case[0]))
 
 
-@functools.lru_cache(maxsize=1)
-def random_answers(header):
-    """From one run of the program, which is much quicker than a run for each."""
-    return dict(zip(map(repr, random_views()), ask(header, random_views())[0], strict=False))
+_random_answers = {}  # of the check in progress
 
 
 def agrees_at_random(header, sizes, strides, new_sizes):
-    case, answers = (sizes, strides, new_sizes), random_answers(header.read_text("utf-8"))
+    """The first case runs the program on them all, which is much quicker than a run for each."""
+    case, answers = (sizes, strides, new_sizes), _random_answers
+    if case == random_views()[0]:
+        answers.clear()
+        found, _ = ask(program_for(header), random_views())
+        answers.update(zip(map(repr, random_views()), found, strict=False))
     if repr(case) not in answers or fault_in(answers[repr(case)], *case):
         agrees(header, *case)  # alone, to show what it prints or where it crashes
         raise Mistake("It is right in a first call, but not after other calls. Keep no state.")
@@ -218,7 +180,7 @@ def table_of_views(header):
     }
     targets = [[24], [2, 12], [6, 4], [8, 3], [2, 2, 6], [4, 3, 2]]
     cases = [([4, 6], strides, sizes) for strides in layouts.values() for sizes in targets]
-    answers, _ = ask(header.read_text("utf-8"), cases)
+    answers, _ = ask(program_for(header), cases)
     faults = [fault_in(answer, *case) for answer, case in zip(answers, cases, strict=True)]
 
     _, axis = pyplot.subplots(figsize=(6.4, 2.4))
@@ -226,7 +188,9 @@ def table_of_views(header):
         row, column = divmod(number, len(targets))
         colour = "#f5bfb9" if fault else "#e4e6ea" if answer is None else "#bfe6c6"
         axis.barh(row, 0.96, 0.9, left=column - 0.48, color=colour)
-        text = ("copy" if answer is None else str(answer)[:14]) + "\nwrong" * bool(fault)
+        text = "copy" if answer is None else str(answer)[:14]
+        if fault:
+            text += "\nwrong"
         axis.text(column, row, text, ha="center", va="center", fontsize=9)
     axis.set_xticks(range(len(targets)), map(str, targets))
     axis.set_yticks(range(len(layouts)), [f"{name} {each}" for name, each in layouts.items()])

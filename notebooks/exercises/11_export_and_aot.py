@@ -1,8 +1,6 @@
 import contextlib
 import copy
-import hashlib
 import io
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,11 +8,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from tensortrail import CompileError, device, run
-from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
+from tensortrail import device
+from tensortrail.exercises import Exercise, Mistake, same
+
+from . import field
 
 PACKAGE = "out/limited.pt2"
-POTENTIAL = Path("out/potential.pt2")
 
 
 class Pool(nn.Module):
@@ -108,233 +107,9 @@ def with_a_scorer(module, x):
     except RuntimeError as error:
         if not any(words in str(error) for words in ("zip", "archive", folder)):
             raise
-        raise Mistake(LOAD_ONCE) from None
+        raise Mistake(field.LOAD_ONCE) from None
     x, weight = x.float(), torch.arange(12.0, device=x.device).view(3, 4) - 5
     same(got, torch.relu(4 * (x / x.norm().clamp(min=1)) @ weight), tolerance=1e-3)
-
-
-LOAD_ONCE = (
-    "It tried to read the package after the constructor had finished. Make the loader once, and "
-    "keep it in a member."
-)
-
-
-class Potential(nn.Module):
-    def __init__(self):
-        super().__init__()
-        line = torch.linspace(-1, 1, 64)
-        self.register_buffer("grid", torch.stack(torch.meshgrid(line, line, indexing="xy"), dim=2))
-
-    def forward(self, positions, charges):
-        offsets = self.grid.unsqueeze(2) - positions
-        distances = (offsets.square().sum(3) + 0.01).sqrt()
-        return (charges / distances).sum(2)
-
-
-def some_charges(n):
-    return 2 * torch.rand(n, 2) - 1, torch.randn(n) / max(n, 1) ** 0.5
-
-
-def program_from(export_potential):
-    with contextlib.redirect_stderr(io.StringIO()):
-        program = export_potential(Potential())
-    if not isinstance(program, torch.export.ExportedProgram):
-        raise Mistake("`export_potential` should return what `export` returns.")
-    return program
-
-
-def exports_the_model(export_potential, _header):
-    program = program_from(export_potential)
-    example, by_name = program.example_inputs
-    if by_name:
-        raise Mistake("Give both examples by position, in the tuple.")
-    if not all(x.dtype == torch.float32 and x.is_cpu and x.is_contiguous() for x in example):
-        raise Mistake("Both examples should be contiguous float32, on the CPU.")
-    inputs = [torch.rand_like(x) for x in example]
-    same(program.module()(*inputs), Potential()(*inputs), "The program's result", 1e-4)
-
-
-def shares_a_size(export_potential, _header):
-    exported = program_from(export_potential).module()
-    for n in (2, 7, 1, 1000):
-        inputs = some_charges(n)
-        try:
-            got = exported(*inputs)
-        except (AssertionError, RuntimeError) as error:
-            raise Mistake(f"The program refuses n = {n}: {error}") from None
-        same(got, Potential()(*inputs), f"For n = {n}, the program's result", 1e-4)
-    for n, m in [(1001, 1001), (3, 1)]:
-        with contextlib.suppress(AssertionError, RuntimeError):
-            exported(torch.rand(n, 2), torch.rand(m))
-            raise Mistake(f"The program accepts {n} positions with {m} charges. It should refuse.")
-
-
-def package_from(export_potential):
-    """Compile the program, unless the package is still the one made from this graph here."""
-    program, record = program_from(export_potential), POTENTIAL.with_suffix(".digest")
-    source = f"{program.graph} {torch.__version__} {torch.backends.cpu.get_cpu_capability()}"
-
-    def digest():
-        return hashlib.sha256(source.encode() + POTENTIAL.read_bytes()).hexdigest()
-
-    if not (POTENTIAL.exists() and record.exists() and record.read_text() == digest()):
-        POTENTIAL.parent.mkdir(exist_ok=True)
-        torch._inductor.aoti_compile_and_package(program, package_path=str(POTENTIAL))
-        record.write_text(digest())
-    return POTENTIAL
-
-
-# Calls the learner's class on each pair of inputs in a folder, and leaves a file for each outcome.
-CALLER = r"""
-#include <filesystem>
-#include <fstream>
-
-int main(int, char** argv) {
-  std::filesystem::current_path(argv[1]);
-  Field field(std::string("package.pt2"));
-  std::filesystem::remove("package.pt2");
-
-  std::ifstream file("inputs", std::ios::binary);
-  std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
-  auto calls = torch::pickle_load(bytes).toTuple()->elements().vec();
-  for (size_t i = 0; i < calls.size(); ++i) {
-    auto call = calls[i].toTuple()->elements().vec();
-    auto input = [&](int k) {
-      return call[k + 2].toBool() ? call[k].toTensor().to(torch::kMeta) : call[k].toTensor();
-    };
-    auto name = std::to_string(i);
-    std::ofstream(name + ".started").close();
-    try {
-      torch::Tensor result = field.potential(input(0), input(1));
-      auto saved = torch::pickle_save(result);
-      std::ofstream(name + ".returned", std::ios::binary).write(saved.data(), saved.size());
-    } catch (const c10::ValueError& error) {
-      std::ofstream(name + ".refused") << error.what_without_backtrace();
-    } catch (const std::exception& error) {
-      std::ofstream(name + ".threw") << error.what();
-    }
-  }
-}
-"""
-
-
-def outcomes(export_potential, header, calls):
-    """For each call, "returned" with the tensor, or "refused", "threw" or "crashed" with words."""
-    if "Field" not in header.read_text():
-        raise Mistake("The export is finished. Now write the class `Field`, and run its cell.")
-    include = f'#include <torch/torch.h>\n#include "{os.path.relpath(header)}"'
-    try:
-        caller = executable(include + CALLER)
-    except CompileError as error:
-        reason = "The checker's own program, which calls your class, does not compile."
-        raise Mistake(f"{reason}\n{error.brief}") from None
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        shutil.copy(package_from(export_potential), folder / "package.pt2")
-        rows = [
-            (*(torch.ones(x.shape) if x.is_meta else x for x in call), *(x.is_meta for x in call))
-            for call in calls
-        ]
-        torch.save(tuple(rows), folder / "inputs")
-        ran = run(caller, folder, timeout=120, check=False)
-        if not (folder / "0.started").exists():
-            raise Mistake(f"The constructor did not finish. {ran.fault}")
-        found = []
-        for number in range(len(calls)):
-            files = {file.suffix[1:]: file for file in folder.glob(f"{number}.*")}
-            kind = next((x for x in ("returned", "refused", "threw") if x in files), "crashed")
-            if kind == "returned":
-                found.append((kind, torch.load(files[kind])))
-            else:
-                words = files[kind].read_text() if kind in files else ran.fault
-                found.append((kind, words.partition("\n")[0]))
-        return found
-
-
-def computes(calls):
-    def use(export_potential, header):
-        named = calls()
-        results = outcomes(export_potential, header, list(named.values()))
-        for (what, inputs), (kind, got) in zip(named.items(), results, strict=True):
-            if kind == "threw" and any(x in got for x in ("zip", "archive", "package.pt2")):
-                raise Mistake(LOAD_ONCE)
-            if kind != "returned":
-                raise Mistake(f"It should accept {what}, but it {kind}: {got}")
-            want = Potential()(*inputs)
-            if got.shape != want.shape:
-                raise Mistake(f"The result has sizes {list(got.shape)}; it should have [64, 64].")
-            if got.dtype != want.dtype or not torch.allclose(got, want, rtol=1e-3, atol=1e-3):
-                raise Mistake(f"For {what}, the result is not the model's.")
-
-    return use
-
-
-def refuses(calls):
-    def use(export_potential, header):
-        named = calls()
-        results = outcomes(export_potential, header, list(named.values()))
-        for what, (kind, got) in zip(named, results, strict=True):
-            if kind != "refused":
-                instead = "It returned a result." if kind == "returned" else f"It {kind}: {got}"
-                raise Mistake(f"It did not refuse {what} with TORCH_CHECK_VALUE. {instead}")
-
-    return use
-
-
-def ordinary():
-    return {f"n = {n}": some_charges(n) for n in (3, 1, 2, 1000)}
-
-
-def with_other_strides():
-    positions, charges = some_charges(6)
-    return {
-        "positions that are stored by columns": (positions.t().contiguous().t(), charges),
-        "positions that are every second row of a tensor": (positions[::2], charges[:3]),
-        "charges that are every second element of a tensor": (positions[:3], charges[::2]),
-        "one charge, expanded with stride 0": (positions, charges[:1].expand(6)),
-    }
-
-
-def with_other_options():
-    positions, charges = some_charges(4)
-    return {
-        "float64 positions": (positions.double(), charges),
-        "float64 charges": (positions, charges.double()),
-        "float64 for both inputs": (positions.double(), charges.double()),
-        "int32 charges": (positions, charges.int()),
-        "float16 positions": (positions.half(), charges),
-        "positions on another device (meta)": (positions.to("meta"), charges),
-        "charges on another device (meta)": (positions, charges.to("meta")),
-        "both inputs on another device (meta)": (positions.to("meta"), charges.to("meta")),
-    }
-
-
-def with_other_sizes():
-    pairs = [([4, 3], [4]), ([4, 2], [5]), ([4, 2], [3]), ([4, 2], [4, 2]), ([4, 2, 2], [4])]
-    pairs += [([1001, 2], [1001]), ([0, 2], [0]), ([2], [2]), ([1, 2], []), ([4, 1], [4])]
-    pairs += [([4, 2], [4, 1]), ([4, 2], [1, 4]), ([4, 2], [1]), ([], [1])]
-    return {
-        f"positions of sizes {a} with charges of sizes {b}": (torch.rand(a), torch.rand(b))
-        for a, b in pairs
-    }
-
-
-def draw_the_field(export_potential, header):
-    from matplotlib import pyplot
-
-    # A wrong export must not cost a compile, or replace the package.
-    exports_the_model(export_potential, header)
-    shares_a_size(export_potential, header)
-    angles = torch.arange(6) * torch.pi / 3
-    positions = 0.6 * torch.stack([angles.cos(), angles.sin()], dim=1)
-    charges = torch.tensor([1.0, -1.0]).repeat(3)
-    [(_, potential)] = outcomes(export_potential, header, [(positions, charges)])
-    pyplot.figure(figsize=(4.2, 3.2))
-    pyplot.imshow(potential, cmap="RdBu_r", vmin=-8, vmax=8, origin="lower", extent=(-1, 1, -1, 1))
-    pyplot.colorbar(label="potential, from your C++")
-    for (x, y), charge in zip(positions.tolist(), charges, strict=True):
-        pyplot.text(x, y, "+" if charge > 0 else "−", color="white", ha="center", va="center")
-    return "The potential of six charges in a ring: red around each positive, blue each negative."
 
 
 EXERCISES = [
@@ -368,18 +143,7 @@ EXERCISES = [
         name="field",
         cpp=True,
         takes=["function", "file"],
-        stages=[
-            Stage("the export", use=exports_the_model),
-            Stage("a shared dynamic size", use=shares_a_size),
-            Stage("loaded once", use=computes(ordinary)),
-            Stage(
-                "any strides",
-                use=computes(with_other_strides),
-                reminder="The package assumes the examples' strides, for both inputs.",
-            ),
-            Stage("dtype and device", use=refuses(with_other_options)),
-            Stage("sizes", use=refuses(with_other_sizes)),
-        ],
-        picture=draw_the_field,
+        stages=field.STAGES,
+        picture=field.draw_the_field,
     ),
 ]

@@ -114,8 +114,9 @@ def couple(trials, state, steps, limits=WIDE, offset=-2.5, where="cpu", guard=Tr
     got, returned = trials.by_function(state, steps, net, low, high, where)
     if calls and limits is WIDE:
         same_rows(calls[0], first_rows)
+    after = "After 1 step" if steps == 1 else f"After {steps} steps"
     for name, mine, theirs in zip(FIELDS, got, want, strict=True):
-        same(mine, theirs, f"After {steps} step{'s' * (steps != 1)}, the {name}", 1e-5)
+        same(mine, theirs, f"{after}, the {name}", 1e-5)
     if steps and torch.equal(got, got.float().double()):
         raise Mistake("The arrays were rounded to float32. Only the network works in that.")
     return returned, count

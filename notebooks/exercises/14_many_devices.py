@@ -2,7 +2,7 @@ import collections
 import json
 import os
 import re
-import runpy
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -13,8 +13,11 @@ import torch
 from tensortrail import run
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
-PROJECT = Path(__file__).parents[1] / "projects" / "sharded"
+from ...projects.sharded import digits
+
+LAUNCHER = Path(digits.__file__).with_name("trial.py")
 EVERY_RANK = "Every rank must call every collective, in the same order."
+GLOO_ABORTS = "gloo aborts if the ranks give one collective tensors of different sizes."
 HARDEST = 6
 
 _reports = []  # of the check in progress
@@ -36,7 +39,7 @@ def launch_all(script, jobs):
                 (disk := top / str(number) / str(rank)).joinpath("out").mkdir(parents=True)
                 for path, tensor in files[rank].items() if files else ():
                     torch.save(tensor, disk / path)
-        run(sys.executable, "-B", PROJECT / "trial.py", script, top, env={"OMP_NUM_THREADS": 1})
+        run(sys.executable, "-B", LAUNCHER, script, top, env={"OMP_NUM_THREADS": 1})
         for file in sorted(top.glob("*/report.json")):
             reports.append(json.loads(file.read_text()))
             for rank, facts in enumerate(reports[-1]["ranks"]):
@@ -78,10 +81,10 @@ def why_it_failed(ranks):
             return f"Rank {number} raised an error{at_line(rank)}\n{rank['error'][:500]}"
     for number, rank in enumerate(ranks):
         if rank["code"] and "error" not in rank:
-            advice = " gloo aborts if the ranks give one collective tensors of different sizes."
-            return f"Rank {number} died, with status {rank['code']}." + advice * (
-                rank["code"] == -6
-            )
+            reason = f"Rank {number} died, with status {rank['code']}."
+            if rank["code"] == -signal.SIGABRT:
+                return f"{reason} {GLOO_ABORTS}"
+            return reason
     number, rank = failed[0]
     fate = "timed out" if "Timed out" in rank["error"] else "was left waiting by a rank that ended"
     return f"Rank {number} {fate}{at_line(rank)}\n{EVERY_RANK}"
@@ -96,7 +99,9 @@ def why_it_stuck(ranks, ending):
         doing = f"was waiting in {rank['call']}" if rank.get("call") else "was running"
         ended = rank["code"] is not None
         lines.append(f"Rank {number} {'had finished.' if ended else doing + at_line(rank)}")
-    return "\n".join(lines + [EVERY_RANK] * hung)
+    if hung:
+        lines.append(EVERY_RANK)
+    return "\n".join(lines)
 
 
 def saved(ranks, number, path):
@@ -184,9 +189,8 @@ def evaluation(script, world, items, launcher):
     if not isinstance(result := saved(ranks, 0, "result.pt"), dict):
         raise Mistake("The file should hold a dict, with the keys 'confusion' and 'hardest'.")
     check_shares(ranks, items)
-    digits = runpy.run_path(str(PROJECT / "digits.py"))
-    images, labels = map(torch.cat, zip(*(digits["load"]([i]) for i in range(items)), strict=True))
-    scores = digits["model"]()(images).detach()
+    images, labels = map(torch.cat, zip(*(digits.load([i]) for i in range(items)), strict=True))
+    scores = digits.model()(images).detach()
     losses = torch.nn.functional.cross_entropy(scores, labels, reduction="none")
     want = {
         "confusion": (10 * labels + scores.argmax(1)).bincount(minlength=100).view(10, 10),
@@ -253,15 +257,14 @@ def draw_result(script):
     tried = zip(EVALUATIONS, results, strict=False)
     (world, items, _), result = max((x for x in tried if x[1]), key=lambda x: x[0][1])
     confusion, hardest = result["confusion"], result.get("hardest", [])[:HARDEST]
-    digits = runpy.run_path(str(PROJECT / "digits.py"))
-    images, labels = digits["load"](hardest)
-    guesses = digits["model"]()(images).argmax(1)
+    images, labels = digits.load(hardest)
+    guesses = digits.model()(images).argmax(1)
 
     _, axes = pyplot.subplot_mosaic("mmabc;mmdef", figsize=(8, 3.6), layout="constrained")
     axes["m"].imshow(confusion, cmap="Blues", vmax=2 * confusion.max())
     for label, guess in confusion.nonzero().tolist():
         axes["m"].text(guess, label, int(confusion[label, guess]), ha="center", va="center", size=8)
-    title = f"{items} items, on {world} rank{'s' * (world > 1)}"
+    title = f"{items} items, on {world} {'ranks' if world > 1 else 'rank'}"
     axes["m"].set(title=title, xlabel="guess", ylabel="label", xticks=range(10), yticks=range(10))
     for index, key in enumerate("abcdef"):
         axes[key].axis("off")

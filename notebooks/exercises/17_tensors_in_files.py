@@ -4,9 +4,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tensortrail import device, run
+from tensortrail import device
 from tensortrail.devices import practice
-from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
+from tensortrail.exercises import Exercise, Mistake, Stage, same
+
+from ..kit import calls, programs
+
+CALLER = Path(__file__).with_suffix("") / "calls_load_state_dict.cpp"
 
 
 def checkpoints():
@@ -73,51 +77,6 @@ def numpy_reads_it(write_npy, t):
         raise Mistake("The header should end with a newline. Some readers look for it.")
 
 
-# It saves the module's tensors before and after the call, and what it saw, for Python to judge.
-TRIAL = r"""
-struct Trial : torch::nn::Module {
-  explicit Trial(bool with_buffers) {
-    register_module("first", torch::nn::Linear(3, 2));
-    if (with_buffers) register_module("norm", torch::nn::BatchNorm1d(2));
-    register_module("last", torch::nn::Linear(2, 1))->bias.set_requires_grad(false);
-  }
-};
-
-int main(int, char** argv) {
-  std::ifstream in("state.pt", std::ios::binary);
-  std::map<std::string, torch::Tensor> state, own;
-  for (const auto& entry : torch::pickle_load(std::vector<char>(std::istreambuf_iterator<char>(in), {})).toGenericDict()) {
-    state[entry.key().toStringRef()] = entry.value().toTensor();
-  }
-  Trial trial(argv[1] == std::string("True"));
-  auto each = [&](auto visit) {
-    for (const auto& group : {trial.named_parameters(), trial.named_buffers()}) {
-      for (const auto& item : group) visit(item.key(), item.value());
-    }
-  };
-  auto describe = [](const torch::Tensor& t) { return c10::str(t.data_ptr(), t.options(), t.requires_grad(), t.is_leaf()); };
-  std::map<std::string, std::string> before;
-  each([&](const std::string& name, const torch::Tensor& t) {
-    t.set_data(torch::full_like(t, -1, t.options().device(argv[2])));
-    before[name] = describe(t);
-  });
-
-  std::string thrown;
-  try {
-    load_state_dict(trial, state);
-  } catch (const c10::Error& error) {
-    thrown = std::string("It threw: ") + error.what_without_backtrace();
-  } catch (const std::exception& error) {
-    thrown = std::string("It threw: ") + error.what();
-  }
-  std::vector<c10::IValue> seen = {thrown, torch::GradMode::is_enabled()};
-  each([&](const std::string& name, const torch::Tensor& t) {
-    seen.push_back(std::make_tuple(name, t.detach().cpu().clone(), describe(t) == before[name]));
-  });
-  const auto bytes = torch::pickle_save(c10::ivalue::Tuple::create(seen));
-  std::ofstream("seen.pt", std::ios::binary).write(bytes.data(), bytes.size());
-}
-"""  # noqa: E501
 PARAMETERS = {"first.weight": [2, 3], "first.bias": [2], "last.weight": [1, 2], "last.bias": [1]}
 NORM = {f"norm.{name}": [2] for name in ("weight", "bias", "running_mean", "running_var")}
 NORM["norm.num_batches_tracked"] = []
@@ -135,12 +94,9 @@ def state_with(sizes):
 def after_loading(header, state, with_buffers=True):
     """What it threw, the module's tensors, and the names of those that are not the old ones."""
     where = device()
-    start = f'#include <torch/torch.h>\n#include <fstream>\n#include "{header}"\n'
-    program = executable(start + TRIAL, practice.link_flags())
-    with tempfile.TemporaryDirectory() as folder:
-        torch.save(state, Path(folder, "state.pt"))
-        run(program, with_buffers, where, cwd=folder, timeout=60)
-        thrown, has_gradients, *seen = torch.load(Path(folder, "seen.pt"))
+    program = programs.build(CALLER, header, practice.link_flags())
+    [outcome] = calls.outcomes(program, [(state, with_buffers)], where)
+    thrown, has_gradients, *seen = outcome.result("The call did not finish.")
     if not has_gradients:
         raise Mistake("It left gradients off. A NoGradGuard puts them back.")
     return thrown, {name: t for name, t, _ in seen}, [name for name, _, kept in seen if not kept]

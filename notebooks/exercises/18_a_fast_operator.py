@@ -9,6 +9,8 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv, is_concrete_int
 
 from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same, same_settings
 
+from ..kit import operators
+
 
 def quarters(*sizes):
     """Fractions of either sign, whose sums are exact in any order."""
@@ -78,15 +80,7 @@ def shrink_cases():
 
 
 def cosine(key="CPU"):
-    if not hasattr(torch.ops.similar, "cosine"):
-        raise Mistake(
-            "There is no similar::cosine. Give its schema in TORCH_LIBRARY(similar, lib)."
-        )
-    if not torch._C._dispatch_has_kernel_for_dispatch_key("similar::cosine", key):
-        raise Mistake(
-            f"Its {key} entry is empty. Fill it in TORCH_LIBRARY_IMPL(similar, {key}, …)."
-        )
-    return torch.ops.similar.cosine.default
+    return operators.with_kernel("similar::cosine", key)
 
 
 def pair(rows, n):
