@@ -12,11 +12,16 @@ CALLER = Path(__file__).with_name("calls_encoder.cpp")
 VOCABULARY, MAX_LENGTH, WIDTH = 1000, 20, 6  # as in stand_in.h
 
 
+def as_tensors(call):
+    """C++ cannot unpickle every Python int."""
+    return tuple([torch.tensor(text, dtype=torch.int64) for text in texts] for texts in call)
+
+
 def outcomes(header, given, batch_size, mode="alone", where="cpu"):
     """The notes of each are the sizes of the package's runs."""
     caller = programs.build(CALLER, header, failure=programs.CALLS_YOUR_CLASS)
-    env = devices.variables(where)
-    return calls.outcomes(caller, given, mode, where, batch_size, env=env, seconds=30)
+    arguments, env = (mode, where, batch_size), devices.variables(where)
+    return calls.outcomes(caller, map(as_tensors, given), *arguments, env=env, seconds=30)
 
 
 def some_texts(*lengths):

@@ -13,6 +13,7 @@ from tensortrail import project, run, weights_file
 from tensortrail.exercises import Mistake, same
 
 from ..kit import calls, devices, files, programs
+from .encoder import as_tensors
 
 CALLER = Path(__file__).with_name("calls_real_encoder.cpp")
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -43,7 +44,7 @@ def matches_python(header):
     given = tuple([torch.randint(30522, (n,)).tolist() for n in call] for call in lengths)
     caller = programs.build(CALLER, header, failure=programs.CALLS_YOUR_CLASS)
     where = devices.of_packages()
-    [outcome] = calls.outcomes(caller, [given], PACKAGE, where, seconds=120)
+    [outcome] = calls.outcomes(caller, [as_tensors(given)], PACKAGE, where, seconds=120)
     results = outcome.result("Four threads shared one Encoder of the real package.")
     for number, (texts, got) in enumerate(zip(given, results, strict=True)):
         wanted = python_model()(*pad(texts))["embedding"]
