@@ -76,6 +76,59 @@ def test_two_modules_each_run_their_own_kernel_of_one_name(shell):
     assert [shell.user_ns[name].f() for name in ("one", "two")] == [1, 2]
 
 
+def module_cell(kernels):
+    cell = '#include <sycl/sycl.hpp>\n#include <pybind11/pybind11.h>\n#include "value.h"\n'
+    cell += f"{kernels}\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n"
+    return cell + f'm.def("f", [] {{ {CALL}return data[0]; }}); }}'
+
+
+EVERY_KIND = """
+template <class T> class Named;
+struct Functor {
+  float* data;
+  void operator()() const { *data += 10 * value; }
+};
+void fill(sycl::queue& queue, float* data) {
+  queue.single_task([=] { *data = value; }).wait();
+  queue.single_task(Functor{data}).wait();
+  queue.parallel_for<class K>(100003, [=](size_t i) { if (!i) *data += 100 * value; }).wait();
+  queue.single_task<Named<int>>([=] { *data += 1000 * value; }).wait();
+  auto add = [](sycl::nd_item<1>, auto& sum) { sum += 10000 * value; };
+  queue.parallel_for(sycl::nd_range<1>(1, 1), sycl::reduction(data, sycl::plus<>()), add).wait();
+  if (sycl::get_kernel_id<K>() == sycl::get_kernel_id<Functor>()) *data = 0;
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", pytest.param("-O2", marks=pytest.mark.slow)])
+def test_each_version_runs_its_own_kernels_of_every_kind(shell, level):
+    versions = []
+    for value in (1, 2):
+        write_kernel(value)
+        line = f'kinds --sycl --flags "-Ikernels {level}"'
+        shell.run_cell_magic("cpp_module", line, module_cell(EVERY_KIND))
+        versions.append(shell.user_ns["kinds"])
+    assert [version.f() for version in versions] == [11111, 22222]
+
+
+def test_a_name_that_cannot_be_made_unique_asks_for_a_restart(shell):
+    write_kernel(1)
+    line, cell = 'early --flags "-Ikernels -std=c++17 kernels/fill.sycl"', module_cell(DECLARATION)
+    shell.run_cell_magic("cpp_module", line, cell)
+    shell.run_cell_magic("cpp_module", line, f"{cell}  // an edit of the cell alone")
+    assert shell.user_ns["early"].f() == 1
+    write_kernel(2, FILL + "// an edit of the file")
+    with pytest.raises(UsageError, match="Restart the kernel"):
+        shell.run_cell_magic("cpp_module", line, cell)
+    with pytest.raises(CompileError, match="did not build or load"):
+        shell.user_ns["early"].f()
+
+
+def test_a_file_may_have_no_kernel(cpp):
+    write_kernel(0, "#include <sycl/sycl.hpp>\nvoid fill(sycl::queue&, float* x) { *x = 7; }")
+    assert cpp(f"{DECLARATION}{CALL}std::cout << *data;", APART).out == "7"
+
+
 def test_an_error_names_the_file_and_quotes_its_line(cpp):
     write_kernel(1, FILL.replace("value + i[0]", "typo"))
     with pytest.raises(CompileError, match=r"(?s)^In fill.sycl, line 5: .*data\[i\] = typo"):

@@ -61,6 +61,8 @@ class Job:
             return self._build_with_kernels()
         identity = [_MAKER, self.tools.identity(), self.text, self._arguments(Path())]
         folder = cache.entry(identity, self._fill)
+        if self.tools.sycl and self.output == "module.so":
+            sycl.claim_kernel_names([folder / self.output, *map(Path, self.link_flags)])
         return Built(folder / self.output, (folder / "warnings").read_text(encoding="utf-8"))
 
     def _build_with_kernels(self) -> Built:
@@ -85,10 +87,13 @@ class Job:
         due = time.monotonic() + (_PATIENCE if reason else math.inf)
         with progress_line.shown(f"This build is slow, because {reason}.") as tick:
             arguments = self._arguments(folder)
+            if toolchain.SYCL_FLAG in self.tools.cell_flags and "-shared" in self.link_flags:
+                arguments += [sycl.OWN_KERNEL_NAMES, f"-DTENSORTRAIL_BUILD={time.time_ns()}"]
             return self.tools.call(arguments, folder, lambda: time.monotonic() >= due and tick())
 
     def _fill(self, folder: Path) -> list[str]:
-        (folder / "source.cpp").write_text(self.text, encoding="utf-8")
+        start = f'#include "{SUPPORT}/sycl/kernel_list.h"\n' if self.tools.sycl else ""
+        (folder / "source.cpp").write_text(start + self.text, encoding="utf-8")
         result = self._compile(folder)
         if self.unit and diagnostics.blames_the_shortcut(result.log, result.succeeded):
             plain = Plain("the compiled headers did not suit it")
@@ -96,8 +101,6 @@ class Job:
         made = folder / self.output  # flags such as -c and -E leave no program
         if not (result.succeeded and made.exists() and made.stat().st_mode & stat.S_IXUSR):
             raise diagnostics.compile_error(result.log, self.cell)
-        if self.tools.sycl and "-shared" in self.link_flags:
-            sycl.rename_kernels(made)
         warnings = diagnostics.warnings(result.log, self.cell)
         (folder / "cell.txt").write_text(self.cell, encoding="utf-8")  # for a crash to quote
         (folder / "warnings").write_text(warnings, encoding="utf-8")

@@ -5,26 +5,25 @@ headers of its own for that. So each pass gets ours: the host a header unit, and
 SYCL's headers are not valid as a unit, a precompiled header.
 """
 
-import base64
 import dataclasses
 import functools
-import hashlib
 import re
 import shlex
-import struct
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from ...errors import UsageError
 from ...system import folders
 from . import cache, header_choice, precompiled
 from .precompiled import EXTENSION, SCRIPT, TORCH
 from .toolchain import SUPPORT, SYCL_FLAG, SYCL_HEADER, Toolchain
 
+OWN_KERNEL_NAMES = f"-include{SUPPORT}/sycl/kernel_names.h"
 _OFFERED = [(SYCL_HEADER, *rest) for rest in [(TORCH, EXTENSION), (TORCH, SCRIPT), (TORCH,), ()]]
 _HOST_LANGUAGE = re.compile(r"-f(no-)?sycl(?!-unique).*|-sycl-std=.*|-fgpu-rdc|-D__SYCL.*")
-_KERNEL_NAME = re.compile(rb"\x0f\0..\x06\0\0\0....(_ZTS[^\0]+)", re.DOTALL)  # an OpEntryPoint
 _MAKER = cache.digest(Path(__file__))
+_files_by_kernel: dict[bytes, Path] = {}
 
 
 def choose(
@@ -50,32 +49,12 @@ def choose(
     return dataclasses.replace(host, compile_flags=both, module_flags=for_modules)
 
 
-def rename_kernels(library: Path) -> None:
-    """Give its kernels names of their own, in its SPIR-V and wherever the host asks for them.
-
-    SYCL's runtime finds a kernel by name, across the process, and an edit does not change the name.
-    So a second version of a module would run the first one's kernels.
-    """
-    code = bytearray(original := library.read_bytes())
-    mark = base64.b32encode(hashlib.sha256(code).digest())[:4]
-    # Optimised instructions hold a short name in pieces. For one of seven bytes, two overlap.
-    pieces = {b"_ZTS": mark}
-    for name in set(_KERNEL_NAME.findall(original)):
-        code = code.replace(name, renamed := mark + name[len(mark) :])
-        if len(name) == 7:
-            pieces[name[3:]] = renamed[3:]
-    for section in _instructions(original):
-        for old, new in pieces.items():
-            code[section] = code[section].replace(old, new)
-    library.write_bytes(code)
-
-
-def _instructions(elf: bytes) -> Iterator[slice]:
-    table, size, count = struct.unpack_from("<40xQ10xHH", elf)
-    for header in range(table, table + size * count, size):
-        flags, start, length = struct.unpack_from("<8xQ8xQQ", elf, header)
-        if flags & 4:  # SHF_EXECINSTR
-            yield slice(start, start + length)
+def claim_kernel_names(linked: Sequence[Path]) -> None:
+    """Refuse a module if the process would run other kernels for its own. See kernel_names.h."""
+    for file in (file for file in linked if file.name in ("module.so", "libkernels.so")):
+        for name in re.findall(rb"(?:tensortrail kernel |__sycl_kernel_)[^\0]+", file.read_bytes()):
+            if _files_by_kernel.setdefault(name, file) != file:
+                raise UsageError("SYCL would run old code for this cell. Restart the kernel.")
 
 
 def _only(side: str, flags: Sequence[str]) -> list[str]:
@@ -91,18 +70,16 @@ def host_pass(tools: Toolchain) -> Toolchain:
     jobs = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     words = shlex.split(next((job for job in jobs if "-fsycl-is-host" in job), ""))
     flags = [each for word in words if _HOST_LANGUAGE.fullmatch(word) for each in ("-Xclang", word)]
-    wrappers = dict.fromkeys(word for word in words if word.endswith("stl_wrappers"))
-    for folder in wrappers:
+    for folder in dict.fromkeys(word for word in words if word.endswith("stl_wrappers")):
         flags += ["-idirafter", str(Path(folder).parents[1]), "-isystem", folder]
     return dataclasses.replace(tools, dialect=tuple(flags))
 
 
 def _device_header(tools: Toolchain, headers: tuple[str, ...]) -> precompiled.Unit:
-    parent = _device_header(tools, headers[:-1]) if len(headers) > 1 else None
     # The device pass walks every function that it knows, and torch's are for the host. If a
     # kernel does call one, the build names an undefined function, and is repeated as a plain one.
-    if parent:
-        start = [*parent.compile_flags, "-Xclang", "-skip-function-bodies"]
+    if earlier := headers[:-1]:
+        start = [*_device_header(tools, earlier).compile_flags, "-Xclang", "-skip-function-bodies"]
     else:
         start = ["-include", f"{SUPPORT}/sycl/before.h"]
 
