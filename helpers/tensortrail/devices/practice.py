@@ -39,11 +39,9 @@ def register() -> None:
         notice = f"torch.accelerator now means sim, not your {hidden[0]} device, until you restart."
         print(notice, file=sys.stderr)
     module = sim_module.Functions(ctypes.CDLL(str(library()))).as_module(f"torch.{NAME}")
-    # [python]
     torch.utils.rename_privateuse1_backend(NAME)
     torch._register_device_module(NAME, module)  # torch.sim
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)  # tensor.sim()
-    # [/python]
     # Autograd counts the devices, to start a thread for each, only in its first backward pass.
     torch.autograd.set_multithreading_enabled(False)
     torch.empty(0, device=NAME)  # until Python has made a tensor there, synchronize() does nothing

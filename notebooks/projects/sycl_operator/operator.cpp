@@ -6,7 +6,6 @@
 
 using at::Tensor;
 
-// [operator]
 void launch_rms_norm(sycl::queue&, const float*, const float*, float*, size_t, size_t, float);
 
 // Checks the arguments, and makes the result. With no values in it, this is also the fake kernel.
@@ -34,4 +33,3 @@ TORCH_LIBRARY(sycl_norm, lib) { lib.def("rms_norm(Tensor x, Tensor weight, float
 TORCH_LIBRARY_IMPL(sycl_norm, XPU, lib) { lib.impl("rms_norm", &rms_norm); }
 TORCH_LIBRARY_IMPL(sycl_norm, CPU, lib) { lib.impl("rms_norm", &rms_norm); }
 TORCH_LIBRARY_IMPL(sycl_norm, Meta, lib) { lib.impl("rms_norm", &empty_result); }
-// [/operator]

@@ -10,7 +10,6 @@
 #include "torch_queue.h"
 
 // Scores one frame of height x width x 3 bytes, with a model that is already on `device`.
-// [classify]
 inline std::vector<float> classify(torch::jit::Module& model, torch::Device device,
                                    const uint8_t* frame, int64_t height, int64_t width) {
   c10::InferenceMode guard;
@@ -34,4 +33,3 @@ inline std::vector<float> classify(torch::jit::Module& model, torch::Device devi
             << (input.data_ptr() == planes.get()) << "\n";
   return scores;
 }
-// [/classify]

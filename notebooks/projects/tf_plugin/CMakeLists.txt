@@ -12,7 +12,6 @@ endif()
 get_filename_component(tensorflow "${origin}" DIRECTORY)
 find_package(Threads REQUIRED)
 
-# [library]
 add_library(parts OBJECT device.cpp kernels.cpp op.cpp graph.cpp profiler.cpp)
 set_target_properties(parts PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(parts PUBLIC cxx_std_17)
@@ -22,7 +21,6 @@ target_link_libraries(parts PUBLIC Threads::Threads
 
 add_library(toy MODULE)
 target_link_libraries(toy PRIVATE parts)
-# [/library]
 target_compile_options(parts PUBLIC -Wall)
 # Protobuf's inline code must agree with the wheel's, which is a release build.
 target_compile_definitions(parts PUBLIC NDEBUG)

@@ -49,12 +49,10 @@ void add_memory(SP_StreamExecutor* se) {
 }
 
 void add_copies(SP_StreamExecutor* se) {
-  // [copy]
   se->memcpy_dtoh = [](const SP_Device*, SP_Stream stream, void* to,
                        const SP_DeviceMemoryBase* from, uint64_t size, TF_Status*) {
     launch(stream, "copy out", [=, from = from->opaque] { std::memcpy(to, from, size); });
   };
-  // [/copy]
   se->memcpy_htod = [](const SP_Device*, SP_Stream stream, SP_DeviceMemoryBase* to,
                        const void* from, uint64_t size, TF_Status*) {
     last_upload = to->opaque;
@@ -135,7 +133,6 @@ void add_events(SP_StreamExecutor* se) {
   se->wait_for_event = [](const SP_Device*, SP_Stream stream, SP_Event event, TF_Status*) {
     stream->wait(event->reached);
   };
-  // [events]
   se->record_event = [](const SP_Device*, SP_Stream stream, SP_Event event, TF_Status*) {
     event->reached = stream->record();
   };
@@ -144,7 +141,6 @@ void add_events(SP_StreamExecutor* se) {
   };
   se->create_stream_dependency = [](const SP_Device*, SP_Stream later, SP_Stream earlier,
                                     TF_Status*) { later->wait(earlier->record()); };
-  // [/events]
 }
 
 // TensorFlow refuses a plug-in that leaves these null, though only autotuning needs timers.
@@ -205,7 +201,6 @@ void synchronize_device() {
   for (const Event& end : ends) end.wait();
 }
 
-// [init]
 void SE_InitPlugin(SE_PlatformRegistrationParams* params, TF_Status*) {
   params->platform->name = "TOY_PLATFORM";
   params->platform->type = kDevice;  // "TOY", as in tf.device("TOY:0")
@@ -218,7 +213,6 @@ void SE_InitPlugin(SE_PlatformRegistrationParams* params, TF_Status*) {
   fns->create_stream_executor = create_executor;  // memory, copies, streams and events
   add_the_rest(params);
 }
-// [/init]
 
 // No part of TensorFlow's interface: the lesson watches the allocator through these.
 extern "C" int64_t toy_allocations() { return allocations; }

@@ -128,11 +128,9 @@ void TF_InitGraph(TP_OptimizerRegistrationParams* params, TF_Status*) {
   params->struct_size = TP_OPTIMIZER_REGISTRATION_PARAMS_STRUCT_SIZE;
   params->optimizer->struct_size = TP_OPTIMIZER_STRUCT_SIZE;
   params->optimizer_configs->struct_size = TP_OPTIMIZER_CONFIGS_STRUCT_SIZE;
-  // [init]
   params->device_type = kDevice;
   params->optimizer->optimize_func = optimize;  // a GraphDef's bytes in, and another's out
   // These would put ops on TOY that it has no kernel for, such as AddN for a + b + c.
   params->optimizer_configs->arithmetic_optimization = TF_TriState_Off;
   params->optimizer_configs->constant_folding = TF_TriState_Off;
-  // [/init]
 }

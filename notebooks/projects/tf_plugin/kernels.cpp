@@ -3,7 +3,6 @@
 
 namespace {
 
-// [longer]
 // The only broadcasting that we do: one shape is the end of the other, and so simply repeats.
 const Tensor& longer_of(const Tensor& a, const Tensor& b) {
   auto [in_a, in_b] = std::mismatch(a.shape.rbegin(), a.shape.rend(),
@@ -13,7 +12,6 @@ const Tensor& longer_of(const Tensor& a, const Tensor& b) {
   throw Failure(TF_INVALID_ARGUMENT,
                 "TOY cannot broadcast " + spell(a.shape) + " with " + spell(b.shape));
 }
-// [/longer]
 
 int64_t width_of(const Tensor& x) {
   if (x.shape.empty()) throw Failure(TF_INVALID_ARGUMENT, "TOY's softmax needs a dimension");
@@ -73,14 +71,12 @@ void sigmoid(Call& call) {
 
 }  // namespace
 
-// [init]
 void TF_InitKernel() {
   register_kernel<add>("AddV2");
   register_kernel<softmax>("Softmax");
   register_kernel<add_softmax>(kFusedOp);  // "ToyAddSoftmax"
   if (add_my_kernels) add_my_kernels();
 }
-// [/init]
 
 void register_mul_and_sigmoid() {
   register_kernel<mul>("Mul");

@@ -79,7 +79,6 @@ void collect(const TP_Profiler*, uint8_t* buffer, size_t* size, TF_Status*) {
 
 }  // namespace
 
-// [launch]
 void launch(SP_Stream stream, const char* name, std::function<void()> work) {
   stream->enqueue([=, timed = profiling.load()] {
     int64_t start = now();
@@ -87,7 +86,6 @@ void launch(SP_Stream stream, const char* name, std::function<void()> work) {
     if (timed) keep(stream->number, {name, start, now()});
   });
 }
-// [/launch]
 
 void TF_InitProfiler(TF_ProfilerRegistrationParams* params, TF_Status*) {
   params->struct_size = TF_PROFILER_REGISTRATION_PARAMS_STRUCT_SIZE;

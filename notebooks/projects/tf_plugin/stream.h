@@ -13,7 +13,6 @@ using Event = std::shared_future<void>;
 
 class Stream {
  public:
-  // [stream]
   // Returns at once. The stream's own thread does the work, after all that came before it.
   Event enqueue(std::function<void()> work) {
     std::lock_guard lock(mutex_);
@@ -27,7 +26,6 @@ class Stream {
 
   // Holds up this stream, and not the caller, until the event is ready.
   void wait(Event event) { enqueue([event] { event.wait(); }); }
-  // [/stream]
 
   ~Stream() {
     enqueue([this] { open_ = false; });

@@ -18,7 +18,6 @@ c10::Stream stream_of(c10::Device device, c10::StreamId id) {
   return c10::Stream(c10::Stream::UNSAFE, numbered(device.index()), id);
 }
 
-// [guard]
 struct Guard : c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kType; }
   c10::DeviceIndex deviceCount() const noexcept override { return settings.devices; }
@@ -35,7 +34,6 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     }
     host_waits_for(end);
   }
-  // [/guard]
 
   c10::Device exchangeDevice(c10::Device device) const override {
     const c10::Device was = getDevice();

@@ -32,7 +32,6 @@ Values queue(Work& work, const c10::OperatorHandle& op, const Values& arguments,
   return promised;
 }
 
-// [fallback]
 // One function serves every other operator: it gets the arguments as a stack of IValues.
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
@@ -67,7 +66,6 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const Moment& done = work.launched(kComputedPerMs);
   if (answers_the_host(op)) host_waits_for(done);
 }
-// [/fallback]
 
 void copy_within_a_device(const at::Tensor& source, const at::Tensor& destination) {
   static const auto copy = c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", "");
@@ -109,7 +107,6 @@ void download_later(Work& work, const at::Tensor& from, const at::Tensor& pinned
   work.when_waited_for(pinned, [=] { pinned.copy_(on_the_way); });
 }
 
-// [kernels]
 at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> dtype, std::optional<at::Layout>,
                  std::optional<at::Device> device, std::optional<bool>, std::optional<at::MemoryFormat> format) {
   c10::OptionalDeviceGuard guard(device);
@@ -137,7 +134,6 @@ at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bo
   }
   return destination;
 }
-// [/kernels]
 
 at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::optional<at::ScalarType> dtype,
                          std::optional<at::Layout>, std::optional<at::Device> device, std::optional<bool>) {

@@ -15,12 +15,10 @@ struct Use {
   std::string by;
 };
 
-// [block]
 struct Block {
   c10::Storage host;   // where the bytes really are, unless the block is free
   size_t size;         // of the range of addresses that stands for them
   Lane owner;          // only this stream gets the block again
-  // [/block]
   Serial taken = 0, last_used = 0;
   std::map<Lane, std::map<std::pair<Bytes, bool /*writes*/>, Use>> uses;
   std::set<Lane> recorded;   // by record_stream
@@ -167,7 +165,6 @@ struct AllocatorBase : c10::DeviceAllocator {
 using AllocatorBase = c10::Allocator;
 #endif
 
-// [allocator]
 struct Allocator : AllocatorBase {
   c10::DataPtr allocate(size_t nbytes) override { return adopt(new_host_storage(nbytes), numbered()); }
 
@@ -178,7 +175,6 @@ struct Allocator : AllocatorBase {
   }
 };
 Allocator& allocator = *new Allocator;
-// [/allocator]
 
 // Host memory that the device can copy to and from while the host goes on.
 struct PinnedAllocator : c10::Allocator {

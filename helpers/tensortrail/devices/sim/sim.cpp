@@ -15,7 +15,6 @@
 #include "device.h"
 #include "kernels.h"
 
-// [register]
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, lib) {
   lib.impl("empty.memory_format", &sim::empty);
   lib.impl("empty_strided", &sim::empty_strided);
@@ -33,7 +32,6 @@ static const bool registered = [] {   // a lambda that runs once, as the library
   at::RegisterPrivateUse1HooksInterface(new sim::Hooks);
   return true;
 }();
-// [/register]
 
 TORCH_LIBRARY_IMPL(_, NestedTensorPrivateUse1, lib) {
   lib.fallback(torch::CppFunction::makeFromBoxedFunction<&sim::run_on_cpu>());
