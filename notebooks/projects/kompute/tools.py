@@ -3,12 +3,12 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from tensortrail import CompileError, SetupError
-from tensortrail.cpp.building.toolchain import find_program
 
 _OUT = Path("out")
 
@@ -56,12 +56,8 @@ def find_library():
     return None
 
 
-def find_glslang():
-    return find_program("glslang", "glslangValidator")
-
-
 def _glslang(name, *options):
-    if not (glslang := find_glslang()):
+    if not (glslang := shutil.which("glslang") or shutil.which("glslangValidator")):
         raise SetupError("glslang was not found. Run `./lab --track kompute`.")
     source = _OUT / f"{name}.comp"
     command = [glslang, "-V", *options, source, "-o", source.with_suffix(".spv")]

@@ -14,26 +14,24 @@ class Harness {
   static constexpr size_t kMargin = 64;  // floats after the output, which must stay as they are
   static constexpr float kUnwritten = -999;
 
-  // Puts the whole storage of `x` on the device, and makes room for `count` results.
+  // Puts `x` on the device, and makes room for `count` results.
   Harness(const torch::Tensor& x, size_t count, bool in_order)
       : queue(in_order ? sycl::queue(sycl::property::queue::in_order()) : sycl::queue()),
         count_(count),
-        x_(x) {
-    size_t stored = x.storage().nbytes() / sizeof(float);
-    storage_ = sycl::malloc_device<float>(stored + kMargin, queue);
+        x_(x.contiguous()) {
+    in = sycl::malloc_device<float>(x.numel() + kMargin, queue);
     out = sycl::malloc_device<float>(count + kMargin, queue);
-    queue.fill(storage_, 0.0f, stored + kMargin).wait();
+    queue.fill(in, 0.0f, x.numel() + kMargin).wait();
     queue.fill(out, kUnwritten, count + kMargin).wait();
     auto pause = queue.submit([](sycl::handler& handler) {
       handler.host_task([] { delay(std::chrono::milliseconds(400)); });
     });
-    ready = queue.memcpy(storage_, x.storage().data(), stored * sizeof(float), pause);
-    in = storage_ + x.storage_offset();
+    ready = queue.memcpy(in, x_.data_ptr(), x_.nbytes(), pause);
   }
 
   ~Harness() {
     queue.wait();
-    sycl::free(storage_, queue);
+    sycl::free(in, queue);
     sycl::free(out, queue);
   }
 
@@ -53,5 +51,4 @@ class Harness {
  private:
   size_t count_;
   torch::Tensor x_;
-  float* storage_;
 };

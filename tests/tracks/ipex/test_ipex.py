@@ -6,7 +6,6 @@ from tensortrail.system import folders
 
 INFERENCE = folders.notebooks() / "12_xpu_inference.ipynb"
 LESSON = folders.notebooks() / "tracks" / "ipex" / "01_ipex.ipynb"
-EXERCISES = LESSON.parent / "exercises" / "01_ipex.py"
 
 
 def code_of(lesson):
@@ -46,9 +45,9 @@ def test_beside_the_wrong_torch_there_is_a_sentence_and_the_kernel_lives(new_ker
 def test_the_old_script_does_what_the_build_says_it_does(new_kernel):
     """The check itself runs it only in float32, on a whole checkpoint."""
     kernel = new_kernel(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
-    start = f"""
-import runpy, sys, numpy, torch, intel_extension_for_pytorch as ipex
-build = runpy.run_path({str(EXERCISES)!r})
+    start = """
+import importlib, runpy, sys, numpy, torch, intel_extension_for_pytorch as ipex
+build = vars(importlib.import_module("tensortrail.content.tracks.ipex.exercises.01_ipex"))
 sys.path.insert(0, str(build["PROJECT"]))
 sys.dont_write_bytecode = True
 def old_script(case):

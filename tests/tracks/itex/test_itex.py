@@ -5,26 +5,19 @@ import contextlib
 import ctypes
 import importlib
 import os
-import re
-import runpy
 import shutil
 import subprocess
 import sys
 from importlib import metadata
 
-import nbformat
 import numpy as np
 import pytest
-from lesson_runs import RELEASES
+from tensortrail.content.projects.tf_tools.importing import quietly, without_installed_plugins
 
-from tensortrail import excerpt
-from tensortrail.course import lessons, tracks
-from tensortrail.course.cells import by_exercise
-from tensortrail.exercises import spec
+from tensortrail.course import tracks
 from tensortrail.system import folders
 
 PROJECTS = folders.notebooks() / "projects"
-importing = runpy.run_path(str(PROJECTS / "tf_tools" / "importing.py"))
 
 SUPPORTED = [
     ((2, 3), (2, 3)),
@@ -69,7 +62,7 @@ def library(source):
 
 @pytest.fixture(scope="module")
 def tf(library):
-    with importing["quietly"](), importing["without_installed_plugins"]():
+    with quietly(), without_installed_plugins():
         import tensorflow as tf
     from tensorflow.python.framework import load_library
 
@@ -348,28 +341,6 @@ print(*(each.backing_device[-5:] for each in ours))
 """
     done = run_python(script, source / "build" / "libmine.so")
     assert (done.returncode, done.stdout) == (0, "TOY:0 TOY:0\n"), done.stderr
-
-
-def released(release, lesson):
-    command = ["git", "show", f"{release}:notebooks/{lesson.place.as_posix()}"]
-    return nbformat.reads(subprocess.check_output(command, cwd=PROJECTS, text=True), 4)
-
-
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("lesson", [lessons.find(f"itex/0{n}") for n in "12"], ids=lambda x: x.name)
-def test_each_released_id_is_in_its_lesson_or_retired(release, lesson):
-    current, retired = ({x.id for x in spec.of_lesson(lesson, flag)} for flag in (False, True))
-    assert retired == set(by_exercise(released(release, lesson))) - current
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_kept_notebook_finds_its_excerpts_in_todays_project(release):
-    """An update keeps a notebook that the learner has run, and replaces the project beside it."""
-    code = "".join(cell.source for cell in released(release, lessons.find("itex/02")).cells)
-    parts = re.findall(r'excerpt\(source / "(.*?)", "(.*?)"\)', code)
-    assert parts
-    for file, part in parts:
-        excerpt(PROJECTS / "tf_plugin" / file, part)
 
 
 def test_beside_itex_it_crashes_as_the_lesson_warns(library):

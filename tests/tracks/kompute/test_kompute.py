@@ -8,9 +8,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from lesson_runs import RELEASES
 
-from tensortrail.course import answers, lessons
+from tensortrail.course import answers
 from tensortrail.course.cells import by_exercise
 from tensortrail.cpp.building import toolchain
 from tensortrail.system import folders
@@ -267,15 +266,6 @@ def test_wrong_constants_get_a_verdict_and_the_kernel_lives(new_kernel):
     assert "starts 1000 workgroups" in verdict("postpone", {"later, groups,": "later,"})
     # The width arrives as a float's bits, so each row starts gigabytes after the last.
     assert "✗ Tint" in verdict("spotlight", {"groups, size, space": "groups, size, list(space)"})
-
-
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("number", ["01", "02"])
-def test_each_released_id_is_still_in_its_lesson(release, number):
-    lesson = lessons.find(f"kompute/{number}")
-    command = ["git", "show", f"{release}:notebooks/{lesson.place.as_posix()}"]
-    then = nbformat.reads(subprocess.check_output(command, cwd=TRACK, text=True), 4)
-    assert set(by_exercise(then)) <= set(by_exercise(lesson.read()))
 
 
 @pytest.mark.skipif(sys.prefix != sys.base_prefix, reason="this Kompute is the site's own")

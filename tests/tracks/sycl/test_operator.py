@@ -4,7 +4,6 @@ SyclExtension, icpx and the operator's XPU lines all really run. The "XPU" is th
 """
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -12,7 +11,8 @@ import pytest
 import torch
 
 from tensortrail import run
-from tensortrail.course import lessons
+from tensortrail.course import guide, lessons
+from tensortrail.course.cells import by_exercise
 from tensortrail.cpp.building import toolchain
 from tensortrail.system import folders
 
@@ -63,14 +63,26 @@ def test_the_package_has_the_lessons_code():
     kernel = cell_with("%%write out/rms_norm.sycl").partition("\n")[2]
     assert kernel == (PROJECT / "rms_norm.sycl").read_text().rstrip()
     operator = (PROJECT / "operator.cpp").read_text()
-    between = re.search(r"\[operator\]\n(.*)\n// \[/operator\]", operator, re.DOTALL)[1]
-    assert between in cell_with("TORCH_LIBRARY(sycl_norm")
+    below_the_includes = operator[operator.index("void launch_rms_norm") :].rstrip()
+    assert below_the_includes in cell_with("TORCH_LIBRARY(sycl_norm")
 
 
 @with_a_cpu_torch
 def test_a_cpu_torch_is_refused_in_plain_words():
     refused = run(sys.executable, "setup.py", "--name", cwd=PROJECT, check=False)
     assert refused.status and "needs an XPU build of torch" in refused.err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(bool(torch.version.xpu), reason="on an XPU, this answer is right")
+def test_on_the_cpu_an_operator_that_never_waits_is_wrong(kernel):
+    cells, check = by_exercise(lessons.find("sycl/03").read())["sycl/03.quantize"]
+    no_wait = "```diff\n-  if (x.is_cpu()) queue.wait_and_throw();\n```"
+    answer = guide.answered([cell.source for cell in cells], no_wait)
+    for source in [cell_with('require_track("sycl")'), *answer]:
+        assert not kernel.run(source).error
+    verdict = kernel.run(check.source).text
+    assert "sycl/03.quantize: wrong" in verdict and "still changing" in verdict
 
 
 @pytest.fixture(scope="module")

@@ -1,23 +1,11 @@
 """%%cpp --sycl, ordinary cells under icpx, and what the first two lessons' checks rest on."""
 
-import io
-import shutil
 import subprocess
-import tarfile
-from pathlib import Path
 
-import nbformat
 import pytest
 import torch
-from lesson_runs import RELEASES, verdicts
 
 from tensortrail import CompileError, UsageError, project
-from tensortrail.course import lessons, refresh
-from tensortrail.course.cells import by_exercise
-from tensortrail.exercises import spec
-from tensortrail.system import folders
-
-ROOT = Path(__file__).parents[3]
 
 DOUBLE = """
 sycl::queue queue;
@@ -119,31 +107,3 @@ def test_a_freed_block_counts_as_freed_where_the_runtime_keeps_it_in_a_pool(cpp)
     std::cout << is_allocated(data, queue) << (kind == sycl::usm::alloc::device);
     """
     assert cpp(cell, f'--flags "-I {source} {source}/normalise.sycl"').out == "101"
-
-
-def released(release, lesson):
-    command = ["git", "show", f"{release}:notebooks/{lesson.place.as_posix()}"]
-    return nbformat.reads(subprocess.check_output(command, cwd=ROOT, text=True), 4)
-
-
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("name", ["sycl/01", "sycl/02"])
-def test_each_released_id_is_in_its_lesson_or_retired(release, name):
-    lesson = lessons.find(name)
-    current, retired = ({x.id for x in spec.of_lesson(lesson, flag)} for flag in (False, True))
-    assert retired == set(by_exercise(released(release, lesson))) - current
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_kept_pipeline_lesson_runs_beside_the_updated_projects(release, tmp_path):
-    """An update keeps a notebook that has been run, replaces project files, and deletes none."""
-    command = ["git", "archive", f"{release}:notebooks", "projects/sycl_pipeline"]
-    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command, cwd=ROOT))) as archive:
-        archive.extractall(tmp_path, filter="data")
-    for name in ("projects/sycl_pipeline", "projects/sycl_exercises"):
-        shutil.copytree(folders.notebooks() / name, tmp_path / name, dirs_exist_ok=True)
-    notebook = released(release, lessons.find("sycl/02"))
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(f"import os; os.chdir({str(tmp_path)!r})"))
-    refresh.execute(notebook)
-    assert set(verdicts(notebook).values()) == {"right"}

@@ -13,39 +13,19 @@ from unittest import mock
 import numpy
 import torch
 from packaging.version import Version
+from tensortrail.content.projects.flaw_finder import cloth
 from torch import nn
 
 from tensortrail import run, weights_file
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
-PROJECT = Path(__file__).parents[3] / "projects" / "flaw_finder"
+PROJECT = Path(cloth.__file__).parent
 IPEX = "intel_extension_for_pytorch"
 
-FLAT = """graph(%x : Tensor):
-  %a : Tensor = aten::relu(%x)
-  %b : Tensor = aten::tanh(%a)
-  %c : Tensor = aten::relu_(%b)
-  return (%c)"""
-NESTED = """graph(%x : Tensor, %flag : bool):
-  %y : Tensor = prim::If(%flag)
-    block0():
-      %a : Tensor = aten::relu(%x)
-      -> (%a)
-    block1():
-      %b : Tensor = prim::If(%flag)
-        block0():
-          %c : Tensor = aten::relu(%x)
-          -> (%c)
-        block1():
-          -> (%x)
-      -> (%b)
-  return (%y)"""
-LOOPED = """graph(%x : Tensor, %n : int, %flag : bool):
-  %y : Tensor = prim::Loop(%n, %flag, %x)
-    block0(%i : int, %z : Tensor):
-      %a : Tensor = aten::relu(%z)
-      -> (%flag, %a)
-  return (%y)"""
+GRAPHS = Path(__file__).with_suffix("")
+FLAT, NESTED, LOOPED = (
+    (GRAPHS / f"{name}.ir").read_text("utf-8").rstrip() for name in ("flat", "nested", "looped")
+)
 
 
 def small_models():
@@ -91,16 +71,11 @@ _reports: dict[Run, dict[str, Any]] = {}  # of the check in progress, by run
 
 
 @functools.cache
-def cloth() -> dict[str, Any]:
-    return runpy.run_path(str(PROJECT / "cloth.py"))
-
-
-@functools.cache
 def checkpoint() -> bytes:
     """The bytes of a state_dict that was saved after ipex.optimize."""
     import intel_extension_for_pytorch as ipex
 
-    model = ipex.optimize(cloth()["pretrained"](weights_file()))
+    model = ipex.optimize(cloth.pretrained(weights_file()))
     torch.save(model.state_dict(), file := io.BytesIO())
     return file.getvalue()
 
@@ -113,7 +88,7 @@ def prepare(folder: str, name: str, case: Run) -> list[str]:
         del weights[DAMAGED[case]]
     files = [f"{folder}/{name}-{file}" for file in ("weights.pt", "frames.npy", "maps.npy")]
     torch.save(weights, files[0])
-    numpy.save(files[1], cloth()["frames"](*sizes))
+    numpy.save(files[1], cloth.frames(*sizes))
     return files + flag.split()
 
 
@@ -223,7 +198,7 @@ def refuses_damage(script: Path) -> None:
 def flaws_found(script: Path) -> str:
     from matplotlib import pyplot
 
-    frames, theirs, ours = cloth()["frames"](*SIX[:3]), old_maps(*SIX[:3]), finished(SIX)["maps"]
+    frames, theirs, ours = cloth.frames(*SIX[:3]), old_maps(*SIX[:3]), finished(SIX)["maps"]
     scale = {"cmap": "magma", "vmin": 0, "vmax": round(float(theirs.max()))}
     _, axes = pyplot.subplots(3, 3, figsize=(6, 4.9), layout="tight")
     for column, (frame, old, new) in enumerate(axes.T):

@@ -1,11 +1,10 @@
 import collections
 import functools
-import runpy
 
 import numpy as np
+from tensortrail.content.projects.tf_tools import denoiser
 
 from tensortrail.exercises import Exercise, Mistake, Stage, same
-from tensortrail.system import folders
 
 
 def rewritten(function, *arrays):
@@ -127,13 +126,8 @@ def list_times(answer, lines):
 PLUMBING = {"_Arg", "_Retval", "Const", "Identity", "NoOp", "ReadVariableOp"}
 
 
-@functools.cache
-def denoiser_tools():
-    return runpy.run_path(str(folders.notebooks() / "projects" / "tf_tools" / "denoiser.py"))
-
-
 def weights_named(kind):
-    weights = denoiser_tools()["trained_weights"]()
+    weights = denoiser.trained_weights()
     if kind == "trained":
         return weights
     random = np.random.default_rng(0)
@@ -222,7 +216,7 @@ def nothing_else_runs(load):
 def faces(load):
     from matplotlib import pyplot
 
-    noisy = denoiser_tools()["noisy_face"]()
+    noisy = denoiser.noisy_face()
     yours, _ = run_denoiser(load, weights_named("trained"), noisy.copy())
     ops = [node.op for node in nodes_that_run(load)]
     images = {"noisy": noisy, "the original model": denoised(noisy, weights_named("trained"))}

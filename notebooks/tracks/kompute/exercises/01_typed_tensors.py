@@ -1,15 +1,11 @@
 import inspect
-import runpy
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from tensortrail.content.tracks.kompute.exercises.watching import borrows_a_buffer, watching
 
 from tensortrail import open_photo
 from tensortrail.exercises import Exercise, Mistake, Stage, same
-
-_TOOLS = runpy.run_path(str(Path(__file__).with_name("watching.py")))
-watching, borrows_a_buffer = _TOOLS["watching"], _TOOLS["borrows_a_buffer"]
 
 
 def arrays():

@@ -1,15 +1,14 @@
-import runpy
 import struct
-from pathlib import Path
 
 import numpy as np
+from tensortrail.content.tracks.kompute.exercises.watching import (
+    borrows_a_buffer,
+    danger_of,
+    watching,
+)
 
 from tensortrail import open_photo
 from tensortrail.exercises import Exercise, Mistake, Stage, same
-
-_TOOLS = runpy.run_path(str(Path(__file__).with_name("watching.py")))
-watching, danger_of = _TOOLS["watching"], _TOOLS["danger_of"]
-borrows_a_buffer = _TOOLS["borrows_a_buffer"]
 
 LAMP = struct.Struct("<i12x3fI")
 

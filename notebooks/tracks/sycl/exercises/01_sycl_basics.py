@@ -1,7 +1,6 @@
 import math
 import numbers
 import re
-import runpy
 from pathlib import Path
 
 import numpy
@@ -11,12 +10,14 @@ from tensortrail import CompileError, open_photo
 from tensortrail.cpp.text.source import code_only
 from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
 
-TRIALS = runpy.run_path(str(Path(__file__).with_name("trials.py")))
+from ..trials import Trial, code_of, flags_for
+
+MATMUL_TRIAL = Path(__file__).with_suffix("") / "matmul_trial.cpp"
 
 
 def in_a_kernel(leaky_relu, x, slope):
     same(leaky_relu(x, slope), torch.where(x > 0, x, x * slope))
-    if not re.search(r"parallel_for|single_task", TRIALS["code_of"](leaky_relu)):
+    if not re.search(r"parallel_for|single_task", code_of(leaky_relu)):
         raise Mistake("It queues no kernel. On a GPU, the host cannot read `in`.")
 
 
@@ -34,12 +35,6 @@ def count_what_arrived(square, x):
     return result
 
 
-PROGRAM = """#include <sycl/sycl.hpp>
-#include "matmul_trial.h"
-int main(int, char** argv) { trial::run(argv); }
-"""
-
-
 def portrait_and_mirror():
     """A grey portrait, and a matrix that takes its columns forwards, then backwards and darker."""
     portrait = torch.from_numpy(numpy.array(open_photo().convert("L").resize((60, 70)))) / 255
@@ -48,7 +43,7 @@ def portrait_and_mirror():
 
 def prepare(folder, file):
     try:
-        program = executable(PROGRAM, [f"-I{TRIALS['PROJECTS'] / 'sycl_exercises'}", str(file)])
+        program = executable(MATMUL_TRIAL.read_text("utf-8"), [*flags_for(MATMUL_TRIAL), str(file)])
     except CompileError as error:
         if "undefined" in error.brief and "matmul(" in error.brief:
             raise Mistake(
@@ -61,7 +56,7 @@ def prepare(folder, file):
     return [program, folder, *a.shape, b.shape[1]]
 
 
-TRIAL = TRIALS["Trial"](prepare)
+TRIAL = Trial(prepare)
 
 
 def uses_local_memory(file):
@@ -135,22 +130,22 @@ EXERCISES = [
         cpp=True,
         takes=["file"],
         stages=[
-            Stage("Sizes that are multiples of 16", use=TRIAL.passes(0, NOT_A_NUMBER)),
-            Stage(
+            TRIAL.stage("Sizes that are multiples of 16", "whole tiles", note=NOT_A_NUMBER),
+            TRIAL.stage(
                 "Any sizes",
-                use=TRIAL.passes(1),
+                "any sizes",
                 reminder="A work-item outside a matrix must neither read nor write it, and must "
                 "store 0 in its place in the tile.",
             ),
-            Stage("Device memory, all freed", use=TRIAL.passes(2)),
-            Stage(
+            TRIAL.stage("Device memory, all freed", "memory"),
+            TRIAL.stage(
                 "A busy queue",
-                use=TRIAL.passes(3),
+                "busy queue",
                 reminder="The queue is out of order. What does each step have to wait for?",
             ),
-            Stage(
+            TRIAL.stage(
                 "No memory left",
-                use=TRIAL.passes(4),
+                "no memory",
                 reminder="Test each pointer. If one is null, free the others, and throw.",
             ),
             Stage("Tiles in local memory", use=uses_local_memory),

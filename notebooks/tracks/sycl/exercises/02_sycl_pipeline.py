@@ -1,14 +1,16 @@
 import math
 import re
-import runpy
 from pathlib import Path
 
 import torch
+from tensortrail.content.exercises.kit import files
 
 from tensortrail import CompileError, open_photo
-from tensortrail.exercises import Exercise, Mistake, Stage, executable, same
+from tensortrail.exercises import Exercise, Mistake, executable, same
 
-TRIALS = runpy.run_path(str(Path(__file__).with_name("trials.py")))
+from ..trials import PROJECTS, Trial, code_of, flags_for
+
+CAMERA_TRIAL = Path(__file__).with_suffix("") / "camera_trial.h"
 FREE = r"\bfree\s*\("
 MODEL = Path("out/resnet50.pt")
 MEAN, DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -21,11 +23,10 @@ def comes_first(pattern, other, code):
 
 
 def watch_the_memory(adopt, n):
-    code = TRIALS["code_of"](adopt)
+    code = code_of(adopt)
     if re.search(r"\[\s*&\s*\]|[\[,]\s*&\s*(queue|data)\s*[\],]", code):
         raise Mistake("The deleter runs after `adopt` has returned, so it must capture by value.")
-    # A notebook from the first release has its own test, which does not report on the device.
-    count, wraps, allocated_in_use, allocated_after, waited, *passed_device = adopt(n)
+    count, wraps, allocated_in_use, allocated_after, waited, passed_device = adopt(n)
     if count != n:
         raise Mistake(f"The tensor has {count} elements; it should have {n}.")
     if not wraps:
@@ -36,7 +37,7 @@ def watch_the_memory(adopt, n):
         raise Mistake("The tensor has gone, but its memory is still allocated.")
     if not waited or comes_first(FREE, "wait", code):
         raise Mistake("The memory was freed while the queue still had work, which may use it.")
-    if not all(passed_device):
+    if not passed_device:
         raise Mistake(
             "`from_blob` was not given `device`. On an XPU, this would be a CPU tensor over a "
             "GPU's memory."
@@ -49,7 +50,7 @@ def watch_the_field(total, n):
         raise Mistake(f"The total is {result:g}; it should be {expected:g}. Was the field ready?")
     if not freed:
         raise Mistake("The total is right, but the field is still allocated.")
-    code = TRIALS["code_of"](total)
+    code = code_of(total)
     if "before_torch_reads" in code and not re.search("wait|lend_to_torch", code):
         raise Mistake(
             "before_torch_reads is for torch's own queue, and does nothing on an XPU. There, torch "
@@ -61,7 +62,7 @@ def watch_the_field(total, n):
 
 def fetches(fetch, scores):
     same(fetch(scores), scores.flatten().tolist())
-    code, converts = TRIALS["code_of"](fetch), r"\.to\(\s*\w+::k(Float64|Double)"
+    code, converts = code_of(fetch), r"\.to\(\s*\w+::k(Float64|Double)"
     if comes_first(converts, r"\bcpu\s*\(|kCPU|memcpy|copy", code):
         raise Mistake("It converts on the device, and some GPUs have no doubles.")
 
@@ -80,16 +81,14 @@ def camera_frame():
 
 
 def prepare(folder, kernel, header):
-    if not MODEL.exists():
-        raise Mistake(f"There is no {MODEL}. Run the cell near the top that saves it.")
+    files.require(MODEL)
     # The header is the start of the program, so that an error quotes its line as the cell has it.
-    text = header.read_text("utf-8") + '#include "camera_trial.h"\n'
-    text += "int main(int, char** argv) { trial::run(argv); }\n"
-    folders = [f"-I{TRIALS['PROJECTS'] / name}" for name in ("sycl_pipeline", "sycl_exercises")]
+    text = header.read_text("utf-8") + f'#include "{CAMERA_TRIAL.name}"\n'
+    flags = [f"-I{PROJECTS / 'sycl_pipeline'}", *flags_for(CAMERA_TRIAL), str(kernel)]
     try:
-        program = executable(text, [*folders, str(kernel)])
+        program = executable(text, flags)
     except CompileError as error:
-        if "camera_trial.h" in error.brief and "classify" in error.brief:
+        if CAMERA_TRIAL.name in error.brief and "classify" in error.brief:
             raise Mistake(
                 f"{header.name} has no function classify with the parameters that are given."
             ) from None
@@ -100,7 +99,7 @@ def prepare(folder, kernel, header):
     return [program, MODEL, folder]
 
 
-TRIAL = TRIALS["Trial"](prepare)
+TRIAL = Trial(prepare)
 
 
 def what_the_model_saw(kernel, header):
@@ -167,29 +166,29 @@ EXERCISES = [
         cpp=True,
         takes=["file", "file"],
         stages=[
-            Stage("The planes", use=TRIAL.passes(0, UNWRITTEN)),
-            Stage(
+            TRIAL.stage("The planes", "planes", note=UNWRITTEN),
+            TRIAL.stage(
                 "Padded rows",
-                use=TRIAL.passes(1),
+                "padded rows",
                 reminder="A row of the frame is `pitch` bytes long. The planes have no padding.",
             ),
-            Stage(
+            TRIAL.stage(
                 "The scores",
-                use=TRIAL.passes(2),
+                "scores",
                 reminder="A score that was never written is -999.",
             ),
-            Stage("No copy", use=TRIAL.passes(3)),
-            Stage(
+            TRIAL.stage("No copy", "no copy"),
+            TRIAL.stage(
                 "A busy queue",
-                use=TRIAL.passes(4),
+                "busy queue",
                 reminder="On the CPU, torch does not wait for the queue, to read or to free.",
             ),
-            Stage(
+            TRIAL.stage(
                 "No leak",
-                use=TRIAL.passes(5),
+                "no leak",
                 reminder="An exception skips the rest of a function, but it runs destructors.",
             ),
-            Stage("ResNet-50", use=TRIAL.passes(6)),
+            TRIAL.stage("ResNet-50", "real model"),
         ],
         picture=what_the_model_saw,
     ),

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy
 import torch
+from tensortrail.content.exercises.kit import operators, programs
 
-from tensortrail import CompileError, device, run
+from tensortrail import device, run
 from tensortrail.cpp.text.source import code_only
-from tensortrail.exercises import Exercise, Mistake, Stage, executable, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 
+HERE = Path(__file__).with_suffix("")
 SPIRV_MAGIC = struct.pack("<I", 0x07230203)
 OP_CAPABILITY, FLOAT64 = 2 << 16 | 17, 10  # an instruction of two words, and its operand
 NO_DOUBLES = (
@@ -41,40 +43,17 @@ def uses_float64(binary):
     return False
 
 
-# The first three answers are files, which this program runs on floats from a file of its own.
+# The first three answers are files, which caller.cpp runs on floats from a file of its own.
 
-CALLER = """#include <sycl/sycl.hpp>
-#include <fstream>
-DECLARATION
-int main(int, char** argv) {
-  const bool on_gpu = std::string(argv[1]) == "xpu";
-  sycl::queue queue(on_gpu ? sycl::gpu_selector_v : sycl::cpu_selector_v,
-                    sycl::property::queue::in_order());
-  const size_t rows = std::stoul(argv[3]), n = std::stoul(argv[4]), half = std::stoul(argv[5]);
-  const double option = std::stod(argv[6]);
-  std::vector<float> host(2 * half);
-  const size_t bytes = host.size() * sizeof(float);
-  std::ifstream(argv[2], std::ios::binary).read(reinterpret_cast<char*>(host.data()), bytes);
-  float *in = sycl::malloc_device<float>(2 * half, queue), *out = in + half;
-  queue.memcpy(in, host.data(), bytes).wait();
-  CALL;
-  queue.memcpy(host.data(), in, bytes).wait_and_throw();
-  std::ofstream(argv[2], std::ios::binary).write(reinterpret_cast<char*>(host.data()), bytes);
-  sycl::free(in, queue);
-}
-"""
 MARGIN, BEYOND, UNWRITTEN = 2048, 1e6, -999.0
 
 
-def caller(file, declaration, call):
+def caller(file, exercise):
     if '"not attempted"' in file.read_text():
         raise NotImplementedError
-    path = os.path.relpath(file)
-    text = CALLER.replace("DECLARATION", declaration.format(path)).replace("CALL;", f"{call};")
-    try:
-        return executable(text, [path if file.suffix == ".sycl" else "-fsycl"])
-    except CompileError as error:
-        raise Mistake(f"It does not build.\n{error.brief}") from None
+    text = "".join(programs.text_of(HERE / f"{name}.cpp", file) for name in ("caller", exercise))
+    flag = os.path.relpath(file) if file.suffix == ".sycl" else "-fsycl"
+    return programs.compiled(text, [flag], failure="It does not build.")
 
 
 def results(program, x, count, option=0):
@@ -92,23 +71,9 @@ def results(program, x, count, option=0):
     return after[1, :count].clone()
 
 
-# The CPU device puts barriers of its own around a call, which would hide a missing last one.
-SUM_EACH_ROW = """
-queue.submit([&](sycl::handler& handler) {
-  sycl::local_accessor<float> slots(n, handler);
-  const bool reversed = option;
-  handler.parallel_for(sycl::nd_range<1>(n, n), [=](sycl::nd_item<1> item) {
-    const size_t id = item.get_local_id(0), me = reversed ? n - 1 - id : id;
-    for (size_t row = 0; row < rows; ++row)
-      [[clang::always_inline]]
-      out[row * n + me] = group_sum(item.get_group(), me, &slots[0], in[row * n + me]);
-  });
-})"""
-
-
 def sums(file, size, calls, reversed_order):
     values = torch.arange(1.0, calls * size + 1).view(calls, size) / 4
-    program = caller(file, '#include "{}"', SUM_EACH_ROW)
+    program = caller(file, "group_sum")
     got = results(program, values, values.numel(), reversed_order).view(calls, size)
     for call, (totals, right) in enumerate(zip(got, values.sum(1), strict=True), 1):
         if (totals != right).any():
@@ -124,21 +89,14 @@ def with_peaks(n):
 
 
 def finds_the_largest(file, x):
-    declaration = "void launch_row_max(sycl::queue&, const float*, float*, size_t, size_t);"
-    program = caller(file, declaration, "launch_row_max(queue, in, out, rows, n)")
-    got = results(program, x, len(x))
+    got = results(caller(file, "row_max"), x, len(x))
     if (got == BEYOND).any():
         raise Mistake("The kernel read past the end of x.")
     same(got, x.amax(1), "largest")
 
 
-def gelu_caller(file):
-    declaration = "void launch_gelu(sycl::queue&, const float*, float*, size_t, double);"
-    return caller(file, declaration, "launch_gelu(queue, in, out, n, option)")
-
-
 def computes_gelu(file, x, gain):
-    got = results(gelu_caller(file), x[None], len(x), gain)
+    got = results(caller(file, "gelu"), x[None], len(x), gain)
     same(got, gain * torch.nn.functional.gelu(x), "y", tolerance=1e-5)
 
 
@@ -149,13 +107,12 @@ def has_no_doubles(binary):
 
 # The build
 
-SCHEMA = "rowwise::quantize(Tensor x, float min_scale) -> (Tensor, Tensor)"
+OPERATOR = "rowwise::quantize"
+SCHEMA = f"{OPERATOR}(Tensor x, float min_scale) -> (Tensor, Tensor)"
 
 
 def quantize(*keys):
-    if not hasattr(torch.ops.rowwise, "quantize"):
-        raise Mistake("There is no rowwise::quantize. Declare it in TORCH_LIBRARY(rowwise, lib).")
-    op = torch.ops.rowwise.quantize.default
+    op = operators.find(OPERATOR)
     found, wanted = (
         ([(x.name, str(x.type)) for x in schema.arguments], [str(x.type) for x in schema.returns])
         for schema in (op._schema, torch._C.parse_schema(SCHEMA))
@@ -163,10 +120,7 @@ def quantize(*keys):
     if found != wanted:
         raise Mistake(f"The schema is {op._schema}; it should be {SCHEMA}.")
     for key in keys:
-        if not torch._C._dispatch_has_kernel_for_dispatch_key("rowwise::quantize", key):
-            raise Mistake(
-                f"Its {key} entry is empty. Fill it in TORCH_LIBRARY_IMPL(rowwise, {key}, lib)."
-            )
+        operators.with_kernel(OPERATOR, key)
     return op
 
 
@@ -252,9 +206,7 @@ def passes_opcheck(_module):
     from torch.fx.experimental.symbolic_shapes import ShapeEnv, is_concrete_int
 
     op, x = quantize("Meta"), torch.randn(5, 3, device=where()).t()
-    for test, outcome in torch.library.opcheck(op, (x, 0.001), raise_exception=False).items():
-        if outcome != "SUCCESS":
-            raise Mistake(f"opcheck's {test} failed: {str(outcome)[:400]}")
+    operators.opcheck(op, x, 0.001)
     with FakeTensorMode(shape_env=ShapeEnv()) as mode:
         q, scale = op(mode.from_tensor(x, static_shapes=False), 0.001)
     if any(map(is_concrete_int, [*q.shape, *scale.shape])):
@@ -291,7 +243,6 @@ EXERCISES = [
                 "had still to read the first total.",
             ),
         ],
-        # The first is wrong on every device. The others are races, which a GPU may not show.
     ),
     Exercise(
         name="row_max",
@@ -322,7 +273,7 @@ EXERCISES = [
                 lambda: [(torch.linspace(-3, 3, 7), 1.5), (torch.randn(1001), -0.3)],
                 use=computes_gelu,
             ),
-            Stage("no float64", use=lambda file: has_no_doubles(gelu_caller(file))),
+            Stage("no float64", use=lambda file: has_no_doubles(caller(file, "gelu"))),
         ],
     ),
     Exercise(

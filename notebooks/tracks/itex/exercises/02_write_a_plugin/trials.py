@@ -1,10 +1,10 @@
 """What the checks of lesson 02 run in a child process, which has loaded the learner's plug-in.
 
-It is given `tf`, `toy` and `toy_ops`. Each trial raises a Mistake, or passes.
+As a script for `run_with`, it is given `tf`, `toy` and `toy_ops`. A trial may raise a Mistake.
 """
 
 import json
-import runpy
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,30 +14,34 @@ import numpy as np
 from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+from tensortrail.content.exercises.kit.files import run_python
+from tensortrail.content.exercises.kit.reports import say
 
 from tensortrail.exercises import Mistake, same
 
-tf, toy, toy_ops, MARK, files = map(globals().get, ["tf", "toy", "toy_ops", "MARK", "files"])
+tf, toy, toy_ops = map(globals().get, ["tf", "toy", "toy_ops"])
 SHAPES = [(3,), (2, 3), (), (0, 2), (40, 50)]
 CURVE = np.linspace(-6, 6, 61, dtype="f")
 PAUSE = 5  # seconds
 random = np.random.default_rng(0)
 
 
-def tell(**facts: object) -> None:
-    print(f"\n{MARK}{json.dumps(facts)}", flush=True)
+def tell(**curves: list[float]) -> None:
+    for name, points in curves.items():
+        say(name, json.dumps(points))
 
 
 def try_in_order(names: list[str]) -> None:
     for name in names:
+        say("stage", name)
         try:
             globals()[name]()
         except Mistake as mistake:
-            return tell(**{name: str(mistake)})
+            return say("wrong", mistake)
         except Exception as error:
             message = str(error).rpartition("}} ")[2].strip()
-            return tell(**{name: f"It raised {type(error).__name__}: {message[:400]}"})
-        tell(**{name: ""})
+            return say("wrong", f"It raised {type(error).__name__}: {message[:400]}")
+        say("passed")
 
 
 def normal(*shape: int) -> np.ndarray:
@@ -137,7 +141,7 @@ def swish_kernel() -> None:
 
 
 def swish_gradient() -> None:
-    runpy.run_path(files[1])
+    run_python(Path(os.environ["TOY_GRADIENT"]))
     if "ToySwish" not in ops.gradient_registry.list():
         raise Mistake("The Python file registers no gradient for ToySwish.")
 
@@ -220,3 +224,7 @@ def swish_only_where_safe() -> None:
     }
     for text, function in cases.items():
         require_fusions(text, function, 0)
+
+
+if __name__ == "__main__":
+    try_in_order(os.environ["TOY_TRIALS"].split())

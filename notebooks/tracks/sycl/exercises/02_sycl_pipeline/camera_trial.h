@@ -5,8 +5,8 @@
 
 #include <fstream>
 
-#include "../sycl_pipeline/frame.h"
-#include "../sycl_pipeline/testing.h"
+#include "frame.h"
+#include "testing.h"
 #include "trial.h"
 
 namespace trial {
@@ -240,9 +240,17 @@ inline void save(const Tensor& tensor, const std::string& path) {
     c10::InferenceMode guard;
     bench.require_scores(resnet(portrait.planes().to(xpu_or_cpu())));
   };
-  passes({planes, padded_rows, scores, no_copy, busy_queue, no_leak, real_model});
-  if (!is_drawn) passes({draw});
+  try_stages({{"planes", planes},
+              {"padded rows", padded_rows},
+              {"scores", scores},
+              {"no copy", no_copy},
+              {"busy queue", busy_queue},
+              {"no leak", no_leak},
+              {"real model", real_model}});
+  if (!is_drawn) try_stages({{"picture", draw}});
   _exit(0);  // the runtime must not tidy up the forbidden pages
 }
 
 }  // namespace trial
+
+int main(int, char** arguments) { trial::run(arguments); }

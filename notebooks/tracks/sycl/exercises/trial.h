@@ -10,14 +10,15 @@
 
 #include <chrono>
 #include <cstring>
-#include <iostream>
 #include <optional>
-#include <sstream>
 
 #include "delay.h"
+#include "kit/report.h"
 #include "ledger.h"
 
 namespace trial {
+
+using kit::joined;
 
 constexpr int kSpoiled = 0xFF;  // four such bytes are a NaN
 constexpr size_t kGuardBytes = 1 << 16;
@@ -25,13 +26,6 @@ constexpr size_t kGuardBytes = 1 << 16;
 struct Mistake {
   std::string reason;
 };
-
-template <class... Parts>
-std::string joined(const Parts&... parts) {
-  std::ostringstream text;
-  (text << ... << parts);
-  return text.str();
-}
 
 template <class... Parts>
 void require(bool holds, const Parts&... parts) {
@@ -75,7 +69,7 @@ inline Call call;
 inline std::vector<const char*> guards;
 
 inline void begin(const std::string& description, Conditions conditions) {
-  std::cout << "\n@case " << description << std::endl;
+  kit::say("case", description);
   call = {conditions};
   ledger::blocks.clear();
 }
@@ -196,18 +190,13 @@ inline void require_all_freed() {
   for (auto& [_, block] : ledger::blocks) require(block.times_freed == 1, "It freed a block twice.");
 }
 
-// Runs stages until one fails, and reports in lines that start with @.
-inline bool passes(const std::vector<std::function<void()>>& stages) {
-  for (const auto& stage : stages) {
-    try {
-      stage();
-    } catch (const Mistake& mistake) {
-      std::cout << "\n@wrong " << mistake.reason << std::endl;
-      return false;
-    }
-    std::cout << "\n@passed" << std::endl;
+// Runs the named stages until one fails. The program goes on, to make the picture.
+inline void try_stages(const std::vector<std::pair<std::string, std::function<void()>>>& stages) {
+  try {
+    for (const auto& [name, steps] : stages) kit::stage(name, steps);
+  } catch (const Mistake& mistake) {
+    kit::say("wrong", mistake.reason);
   }
-  return true;
 }
 
 }  // namespace trial

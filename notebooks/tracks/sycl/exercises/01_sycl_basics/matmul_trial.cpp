@@ -1,5 +1,5 @@
 // The check of SYCL 01's build.
-#pragma once
+#include <sycl/sycl.hpp>
 
 #include <cmath>
 #include <fstream>
@@ -19,15 +19,15 @@ struct Sizes {
 };
 
 // Small fractions, none of them 0, whose sums are exact in any order.
-inline Matrix fractions(size_t count) {
+Matrix fractions(size_t count) {
   static std::minstd_rand random;
   Matrix values(count);
   for (float& value : values) value = int(random() % 18) / 2.0f - 4.25f;
   return values;
 }
 
-inline Matrix product(sycl::queue& queue, Matrix a, Matrix b, Sizes sizes, Conditions conditions,
-                      const std::string& note) {
+Matrix product(sycl::queue& queue, Matrix a, Matrix b, Sizes sizes, Conditions conditions,
+               const std::string& note) {
   const auto [rows, inner, columns] = sizes;
   begin(joined("a is ", rows, " x ", inner, ", and b is ", inner, " x ", columns, note), conditions);
   watch(a.data(), a.size() * sizeof(float));
@@ -37,8 +37,8 @@ inline Matrix product(sycl::queue& queue, Matrix a, Matrix b, Sizes sizes, Condi
   return c;
 }
 
-inline void multiplies(sycl::queue& queue, Sizes sizes, Conditions conditions = {},
-                       const std::string& note = "", bool with_infinities = false) {
+void multiplies(sycl::queue& queue, Sizes sizes, Conditions conditions = {},
+                const std::string& note = "", bool with_infinities = false) {
   const auto [rows, inner, columns] = sizes;
   Matrix a = fractions(rows * inner), b = fractions(inner * columns);
   // If a tile keeps one of these from the last round, even 0 times it is NaN.
@@ -62,7 +62,7 @@ inline void multiplies(sycl::queue& queue, Sizes sizes, Conditions conditions = 
 }
 
 // The folder has a.f32 and b.f32, of the given sizes, and gets c.f32 for the picture.
-inline void multiply_files(sycl::queue& queue, const std::string& folder, Sizes sizes) {
+void multiply_files(sycl::queue& queue, const std::string& folder, Sizes sizes) {
   Matrix a(sizes.rows * sizes.inner), b(sizes.inner * sizes.columns);
   std::ifstream(folder + "/a.f32").read(reinterpret_cast<char*>(a.data()), a.size() * sizeof(float));
   std::ifstream(folder + "/b.f32").read(reinterpret_cast<char*>(b.data()), b.size() * sizeof(float));
@@ -70,7 +70,7 @@ inline void multiply_files(sycl::queue& queue, const std::string& folder, Sizes 
   std::ofstream(folder + "/c.f32").write(reinterpret_cast<char*>(c.data()), c.size() * sizeof(float));
 }
 
-[[noreturn]] inline void run(char** arguments) {
+[[noreturn]] void run(char** arguments) {
   sycl::queue queue;
   install();
   auto whole_tiles = [&] {
@@ -104,10 +104,17 @@ inline void multiply_files(sycl::queue& queue, const std::string& folder, Sizes 
       require_all_freed();
     } while (call.was_refused && ++refused < 8);
   };
-  passes({whole_tiles, any_sizes, memory, busy_queue, no_memory});
+  try_stages({{"whole tiles", whole_tiles},
+              {"any sizes", any_sizes},
+              {"memory", memory},
+              {"busy queue", busy_queue},
+              {"no memory", no_memory}});
   auto size = [&](int n) { return std::stoul(arguments[n]); };
+  kit::say("stage", "picture");
   multiply_files(queue, arguments[1], {size(2), size(3), size(4)});
   _exit(0);  // the runtime must not tidy up the forbidden pages
 }
 
 }  // namespace trial
+
+int main(int, char** arguments) { trial::run(arguments); }
