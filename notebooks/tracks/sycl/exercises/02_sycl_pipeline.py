@@ -10,7 +10,7 @@ from tensortrail.exercises import Exercise, Mistake, executable, same
 
 from ..trials import PROJECTS, Trial, code_of, flags_for
 
-CAMERA_TRIAL = Path(__file__).with_suffix("") / "camera_trial.h"
+CAMERA = Path(__file__).with_suffix("") / "camera.cpp"
 FREE = r"\bfree\s*\("
 MODEL = Path("out/resnet50.pt")
 MEAN, DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -83,12 +83,12 @@ def camera_frame():
 def prepare(folder, kernel, header):
     files.require(MODEL)
     # The header is the start of the program, so that an error quotes its line as the cell has it.
-    text = header.read_text("utf-8") + f'#include "{CAMERA_TRIAL.name}"\n'
-    flags = [f"-I{PROJECTS / 'sycl_pipeline'}", *flags_for(CAMERA_TRIAL), str(kernel)]
+    text = header.read_text("utf-8") + CAMERA.read_text("utf-8")
+    flags = [f"-I{PROJECTS / 'sycl_pipeline'}", *flags_for(CAMERA), str(kernel)]
     try:
         program = executable(text, flags)
     except CompileError as error:
-        if CAMERA_TRIAL.name in error.brief and "classify" in error.brief:
+        if "camera_trial.h" in error.brief and "classify" in error.brief:
             raise Mistake(
                 f"{header.name} has no function classify with the parameters that are given."
             ) from None

@@ -252,5 +252,3 @@ inline void save(const Tensor& tensor, const std::string& path) {
 }
 
 }  // namespace trial
-
-int main(int, char** arguments) { trial::run(arguments); }
