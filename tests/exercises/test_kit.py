@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from tensortrail.content.exercises.kit import calls, files, operators, programs, reports
 
 from tensortrail import CompileError, run
+from tensortrail.content.exercises.kit import calls, files, operators, programs, reports
 from tensortrail.cpp.building import build
 from tensortrail.cpp.commands import Ran
 from tensortrail.exercises import Mistake

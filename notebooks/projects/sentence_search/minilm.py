@@ -15,7 +15,6 @@ class Layer(nn.Module):
         self.widen, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
         self.norm1, self.norm2 = (nn.LayerNorm(WIDTH, eps=1e-12) for _ in range(2))
 
-    # [layer]
     def forward(self, x, visible):  # x: batch × length × 384
         q, k, v = (
             linear(x).unflatten(2, (HEADS, -1)).transpose(1, 2)
@@ -24,8 +23,6 @@ class Layer(nn.Module):
         mixed = F.scaled_dot_product_attention(q, k, v, attn_mask=visible)
         x = self.norm1(x + self.merge(mixed.transpose(1, 2).flatten(2)))
         return self.norm2(x + self.narrow(F.gelu(self.widen(x))))
-
-    # [/layer]
 
 
 class MiniLM(nn.Module):

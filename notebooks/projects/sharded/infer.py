@@ -13,7 +13,6 @@ import torchvision
 from safetensors.torch import load_file
 
 
-# [ranks]
 def first_of(*names: str) -> int:
     """Each launcher has its own names: torchrun's, then Aurora's, MPICH's and Slurm's."""
     return int(next(os.environ[name] for name in names if name in os.environ))
@@ -23,9 +22,6 @@ def who_am_i() -> tuple[int, int, int]:
     rank = first_of("RANK", "PALS_RANKID", "PMI_RANK", "SLURM_PROCID")
     local_rank = first_of("LOCAL_RANK", "PALS_LOCAL_RANKID", "MPI_LOCALRANKID", "SLURM_LOCALID")
     return rank, local_rank, first_of("WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS")
-
-
-# [/ranks]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -61,7 +57,6 @@ def main() -> None:
     model.eval().to(device)
     images = torch.load(args.images, mmap=True)  # only our share is read from the disk
 
-    # [work]
     mine = torch.arange(len(images))[rank::world]
     scores = torch.zeros(len(images), 1000, device="cpu" if args.backend == "gloo" else device)
     with torch.no_grad():
@@ -71,7 +66,6 @@ def main() -> None:
     dist.all_reduce(scores)  # adds them up: each row is zero on every rank but one
     if rank == 0:
         torch.save(scores.cpu(), args.scores)
-    # [/work]
     print(f"rank {rank} of {world} took images {mine.tolist()}\n", end="", flush=True)
     dist.destroy_process_group()
 

@@ -1,7 +1,6 @@
 from importlib.util import find_spec
 
 from tensortrail.content.projects.kompute.tools import find_library
-
 from tensortrail.cpp.building import toolchain
 
 

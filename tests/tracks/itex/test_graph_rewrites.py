@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tensortrail.content.projects.tf_tools import denoiser
 
+from tensortrail.content.projects.tf_tools import denoiser
 from tensortrail.course import lessons
 
 LESSON = lessons.find("itex/01")

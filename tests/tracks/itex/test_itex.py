@@ -12,8 +12,8 @@ from importlib import metadata
 
 import numpy as np
 import pytest
-from tensortrail.content.projects.tf_tools.importing import quietly, without_installed_plugins
 
+from tensortrail.content.projects.tf_tools.importing import quietly, without_installed_plugins
 from tensortrail.course import tracks
 from tensortrail.system import folders
 

@@ -13,10 +13,10 @@ from unittest import mock
 import numpy
 import torch
 from packaging.version import Version
-from tensortrail.content.projects.flaw_finder import cloth
 from torch import nn
 
 from tensortrail import run, weights_file
+from tensortrail.content.projects.flaw_finder import cloth
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 PROJECT = Path(cloth.__file__).parent

@@ -2,8 +2,8 @@ import collections
 import functools
 
 import numpy as np
-from tensortrail.content.projects.tf_tools import denoiser
 
+from tensortrail.content.projects.tf_tools import denoiser
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 

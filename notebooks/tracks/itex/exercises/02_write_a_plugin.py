@@ -3,10 +3,9 @@ import importlib.util
 import json
 from pathlib import Path
 
+from tensortrail import project, run
 from tensortrail.content.exercises.kit import programs, reports
 from tensortrail.content.projects.tf_tools.plugins import run_with
-
-from tensortrail import project, run
 from tensortrail.exercises import Exercise, Mistake, Stage
 
 HERE = Path(__file__).with_suffix("")

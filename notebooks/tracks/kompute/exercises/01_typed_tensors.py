@@ -2,9 +2,9 @@ import inspect
 from types import SimpleNamespace
 
 import numpy as np
-from tensortrail.content.tracks.kompute.exercises.watching import borrows_a_buffer, watching
 
 from tensortrail import open_photo
+from tensortrail.content.tracks.kompute.exercises.watching import borrows_a_buffer, watching
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 

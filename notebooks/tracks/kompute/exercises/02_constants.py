@@ -1,13 +1,13 @@
 import struct
 
 import numpy as np
+
+from tensortrail import open_photo
 from tensortrail.content.tracks.kompute.exercises.watching import (
     borrows_a_buffer,
     danger_of,
     watching,
 )
-
-from tensortrail import open_photo
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 LAMP = struct.Struct("<i12x3fI")

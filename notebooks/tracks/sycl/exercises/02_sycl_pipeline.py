@@ -3,9 +3,9 @@ import re
 from pathlib import Path
 
 import torch
-from tensortrail.content.exercises.kit import files
 
 from tensortrail import CompileError, open_photo
+from tensortrail.content.exercises.kit import files
 from tensortrail.exercises import Exercise, Mistake, executable, same
 
 from ..trials import PROJECTS, Trial, code_of, flags_for

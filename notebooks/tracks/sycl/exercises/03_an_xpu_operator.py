@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy
 import torch
-from tensortrail.content.exercises.kit import operators, programs
 
 from tensortrail import device, run
+from tensortrail.content.exercises.kit import operators, programs
 from tensortrail.cpp.text.source import code_only
 from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy
-from tensortrail.content.exercises.kit import programs, reports
 
 from tensortrail import run
+from tensortrail.content.exercises.kit import programs, reports
 from tensortrail.cpp import modules
 from tensortrail.cpp.commands import Ran
 from tensortrail.cpp.text.source import code_only

@@ -14,9 +14,9 @@ import numpy as np
 from tensorflow.python.eager import context
 from tensorflow.python.framework import ops
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
 from tensortrail.content.exercises.kit.files import run_python
 from tensortrail.content.exercises.kit.reports import say
-
 from tensortrail.exercises import Mistake, same
 
 tf, toy, toy_ops = map(globals().get, ["tf", "toy", "toy_ops"])
