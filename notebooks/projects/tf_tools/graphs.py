@@ -100,7 +100,8 @@ class _Layout:
             text = "\n".join(self.label(name))
             boxes[name] = axis.text(x, y, text, ha="center", va="center", size=8.5, bbox=box)
         for source, is_first, reader in self.edges:
-            bend = -0.6 if not is_first else 1.4 * (self.row[reader] - self.row[source] > 1)
+            skips_a_row = self.row[reader] - self.row[source] > 1
+            bend = (1.4 if skips_a_row else 0) if is_first else -0.6
             arrow = {
                 "arrowstyle": "->",
                 "color": "black" if is_first else "firebrick",
