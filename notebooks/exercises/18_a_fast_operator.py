@@ -1,5 +1,7 @@
 import contextlib
+import ctypes
 import functools
+import mmap
 import re
 import time
 
@@ -87,6 +89,14 @@ def pair(rows, n):
     return torch.randn(rows, n), torch.randn(rows, n)
 
 
+def with_nothing_after(x):
+    """A copy that ends where its memory does, so that a read beyond it cannot go unnoticed."""
+    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    copy = torch.frombuffer(pages, dtype=x.dtype, count=x.numel(), offset=mmap.PAGESIZE - x.nbytes)
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(copy.data_ptr() + x.nbytes), mmap.PAGESIZE, 0)
+    return copy.view(x.shape).copy_(x)
+
+
 def layouts():
     yield from (pair(2, n) for n in (1, 3, 19, 131))
     yield torch.randn(16, 3).t(), torch.randn(3, 16)
@@ -94,6 +104,7 @@ def layouts():
     yield torch.randn(16).expand(3, 16), torch.randn(4, 16)[1:]
     yield torch.randn(2, 5) / 1000, torch.randn(2, 5) / 1000
     yield pair(0, 8)
+    yield tuple(map(with_nothing_after, pair(3, 19)))
 
 
 def compares(_module, a, b):
