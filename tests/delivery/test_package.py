@@ -20,7 +20,7 @@ import sys, nbformat, tensortrail
 from tensortrail.course import refresh
 assert tensortrail.__file__.startswith(sys.prefix)
 notebook = nbformat.read(sys.argv[1], 4)
-last = "import tensortrail; print(tensortrail.__file__); solution('13.break_even')"
+last = "import tensortrail; print(tensortrail.__file__); solution('13.interior')"
 notebook.cells.append(nbformat.v4.new_code_cell(last))
 refresh.execute(notebook)
 print(notebook.cells[-1].outputs)
@@ -74,4 +74,4 @@ def test_an_install_has_the_whole_course(way, repository, tmp_path):
     if way == "wheel":  # one notebook in an empty folder, with a project and a C++ exercise
         lesson = tmp_path / "work" / "13_inside_a_simulation.ipynb"
         said = run(python, "-c", ALONE, lesson, cwd=tmp_path, env=env)
-        assert str(packages) in said and "Solution to 13.break_even" in said
+        assert str(packages) in said and "Solution to 13.interior" in said

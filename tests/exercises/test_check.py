@@ -67,7 +67,7 @@ def test_an_answers_text_stays_text():
 
 def test_checking_leaves_the_random_sequence_alone():
     state = torch.get_rng_state()
-    check("12.top_k", lambda scores, k: scores.softmax(1).topk(k))
+    assert check("00.last_column", lambda matrix: matrix[:, int(torch.rand(())) - 1])
     assert torch.equal(state, torch.get_rng_state())
 
 

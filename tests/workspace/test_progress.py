@@ -285,7 +285,7 @@ def test_a_verdict_after_cd_goes_to_the_workspace_that_the_kernel_started_in(
     for folder in (tmp_path, other):
         assert cli.main(["start", str(folder), "--no-lab"]) == 0
     kernel = new_kernel()
-    for place, answer, expected in [("/", "m[:, -1]", "solved"), (other, "m[0]", "wrong")]:
+    for place, answer, expected in [("/", "m[:, -1]", "right"), (other, "m[0]", "wrong")]:
         kernel.run(
             f"%cd {place}\nimport tensortrail\ntensortrail.check({FIRST!r}, lambda m: {answer})"
         )

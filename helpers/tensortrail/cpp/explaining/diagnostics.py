@@ -80,7 +80,8 @@ def compile_error(log: str, cell: str) -> CompileError:
     brief = first_error(log, cell) or _clip(other[0] if other else log.strip())
     brief = brief or "The compiler was stopped, or its flags left no program."
     evidence = re.sub(r"(?m)^ *\d* *\|.*\n?", "", log)  # without the lines that it quotes
-    return CompileError(brief, evidence, f"Full log: {cache.keep_log(log)}")
+    is_refusal = " Remedy: " in evidence  # of ours, so the log has nothing to add
+    return CompileError(brief, evidence, "" if is_refusal else f"Full log: {cache.keep_log(log)}")
 
 
 def warnings(log: str, cell: str) -> str:
