@@ -45,10 +45,10 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", "git", pytest.param("lesson", marks=pytest.mark.slow)])
 def test_an_install_has_the_whole_course(way, repository, tmp_path):
     source = f"git+{repository.as_uri()}"
-    if way == "wheel":
+    if way != "git":
         run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
         (source,) = tmp_path.glob("tensortrail-*.whl")
     prefix = tmp_path / "venv"
@@ -71,7 +71,7 @@ def test_an_install_has_the_whole_course(way, repository, tmp_path):
     for file in shipped:
         assert (packages / "tensortrail/notebooks" / file.relative_to(course)).exists(), file
 
-    if way == "wheel":  # one notebook in an empty folder, with a project and a C++ exercise
+    if way == "lesson":  # one notebook in an empty folder, with a project and a C++ exercise
         lesson = tmp_path / "work" / "13_inside_a_simulation.ipynb"
         said = run(python, "-c", ALONE, lesson, cwd=tmp_path, env=env)
         assert str(packages) in said and "Solution to 13.interior" in said

@@ -86,6 +86,7 @@ def test_every_released_exercise_keeps_its_id(tmp_path, release):
     assert released and released <= set(lessons.every_exercise_id())
 
 
+@pytest.mark.slow
 def test_run_all_keeps_the_verdict_on_an_answer_to_an_exercise_that_has_left(tmp_path):
     file = unpacked("252a7f2", tmp_path) / lessons.find("01").place
     notebook = nbformat.read(file, 4)

@@ -111,6 +111,7 @@ def test_each_version_runs_its_own_kernels_of_every_kind(shell, level):
     assert [version.f() for version in versions] == [11111, 22222]
 
 
+@pytest.mark.slow
 def test_a_name_that_cannot_be_made_unique_asks_for_a_restart(shell):
     write_kernel(1)
     line, cell = 'early --flags "-Ikernels -std=c++17 kernels/fill.sycl"', module_cell(DECLARATION)
@@ -146,6 +147,7 @@ def test_a_kernel_left_in_the_cell_is_explained(cpp):
         cpp(DECLARATION + CALL + "queue.single_task([=] { *data = 1; }).wait();", APART)
 
 
+@pytest.mark.slow
 def test_a_saved_cell_takes_the_file_and_its_header(cpp):
     write_kernel(10)
     cpp(f"{DECLARATION}{CALL}std::cout << data[2];", f"{APART} --save saved")

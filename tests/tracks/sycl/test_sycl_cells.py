@@ -35,6 +35,7 @@ def test_tensors_cross_into_a_kernel_and_back(cpp, shell, compilations):
     assert "-Xarch_device" in only
 
 
+@pytest.mark.slow
 def test_a_kernel_may_call_torchs_inline_functions_as_in_a_plain_build(cpp):
     cell = """
     sycl::queue queue;
