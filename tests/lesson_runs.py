@@ -74,19 +74,16 @@ class LessonRun(nbval.plugin.IPyNbFile):
         def attempt(id, name, sources, status, reason=""):
             run = {"cells": [*sources, pairs[id][1].source], "reason": reason}
             item = Attempt.from_parent(self, name=f"{id} {name}", verdict=f"{id}: {status}", **run)
-            if name not in (
-                "blank",
-                "wrong 1",
-                "again",
-            ):  # the lesson's own cells have tried the solution
+            # The lesson's own cells have tried the solution.
+            if name not in ("blank", "wrong 1", "again", "restored"):
                 item.add_marker("slow")
             return item
 
         sources = {id: [cell.source for cell in answer] for id, (answer, _) in pairs.items()}
 
-        def solved_again(id):
+        def solved_again(id, name):  # of two tests with one name, xdist runs only the first
             if id in BUILT_ON:
-                yield attempt(id, "again", map(answers.solved, sources[id]), "right")
+                yield attempt(id, name, map(answers.solved, sources[id]), "right")
 
         for item in cells:
             if not compares(self.config) and not item.cell.source.startswith("check("):
@@ -96,7 +93,7 @@ class LessonRun(nbval.plugin.IPyNbFile):
             for id, (_, check) in pairs.items():
                 if check is item.cell:
                     yield attempt(id, "blank", map(answers.blanked, sources[id]), "not attempted")
-                    yield from solved_again(id)
+                    yield from solved_again(id, "again")
         yield LearnersFiles.from_parent(self, name="no cell overwrites a learner's file")
         for listing in spec.of_lesson(lessons.Lesson(self.path)):
             id, others = listing.id, listing.guide
@@ -106,7 +103,7 @@ class LessonRun(nbval.plugin.IPyNbFile):
             for number, (answer, reason) in enumerate(others.wrong, 1):
                 cells = guide.answered(sources[id], answer)
                 yield attempt(id, f"wrong {number}", cells, "wrong", reason)
-            yield from solved_again(id)
+            yield from solved_again(id, "restored")
 
     def setup(self):
         """Start the kernel in an empty folder, with no activated environment, as editors do."""
