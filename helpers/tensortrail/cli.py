@@ -151,9 +151,11 @@ def _doctor(options: argparse.Namespace) -> int:
     if options.json:
         report = {"ok": healthy, "findings": [each._asdict() for each in findings]}
         print(json.dumps(report, indent=2))
+    elif options.device:
+        print(f"```text\nTensor Trail {VERSION}: tensortrail doctor --device")
+        print(f"{machine.as_text(findings)}\n```")
     else:
-        to_paste = f"```text\nTensor Trail {VERSION}: tensortrail doctor --device\n{{}}\n```"
-        print((to_paste if options.device else "{}").format(machine.as_text(findings)))
+        print(machine.as_text(findings))
     return 0 if healthy else 1
 
 

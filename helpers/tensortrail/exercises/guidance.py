@@ -36,8 +36,9 @@ def explained(listing: spec.Listing) -> str:
     answer, _ = cells.by_exercise(listing.lesson.saved())[listing.id]
     sources = [cells.text(cell) for cell in answer]
     solved = [answers.solved(source) for source in sources]
-    parts = [*map(_fenced, solved), listing.guide.reasoning]
-    for another in listing.guide.also_right:
+    written = listing.guide
+    parts = [*map(_fenced, solved), written.reasoning]
+    for another in written.also_right:
         changed = [cell for cell in guide.answered(sources, another) if cell not in solved]
         parts += ["**Another right answer**", *map(_fenced, changed)]
     return "\n\n".join(parts)
