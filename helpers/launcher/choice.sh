@@ -55,9 +55,10 @@ mention_intel_gpu() {
     say "this machine has an Intel GPU: if it is an Arc or a Data Center GPU, add --xpu to use it"
 }
 
-# No wheel has these. Inductor uses $CXX, and looks in the environment too.
+# No wheel has these. Inductor uses $CXX, and looks in the environment too. SPIR-V needs no ocloc.
 mention_inductors_needs() {
   "${CXX:-g++}" -I"$environments/xpu/include" -E -xc++ -include level_zero/ze_api.h /dev/null &>/dev/null ||
     say "compiling a model needs g++ and Level Zero's headers (Debian, Ubuntu: apt install g++ libze-dev)"
-  type -P ocloc >/dev/null || say "compiling a model needs ocloc (Debian, Ubuntu: apt install intel-ocloc)"
+  [[ ${TORCHINDUCTOR_XPU_KERNEL_FORMAT:-} == spv ]] || type -P ocloc >/dev/null ||
+    say "compiling a model needs ocloc (Debian, Ubuntu: apt install intel-ocloc)"
 }

@@ -163,8 +163,11 @@ def test_xpu_mentions_level_zeros_headers_only_where_they_are_missing(clone):
     assert "libze-dev" not in clone.lab("--xpu").stderr + clone.lab("--pip", NO_ZE="1").stderr
 
 
-def test_xpu_mentions_ocloc_only_where_it_is_missing(clone):
-    assert ("intel-ocloc" in clone.lab("--xpu").stderr) != bool(shutil.which("ocloc"))
+def test_xpu_mentions_ocloc_only_where_it_is_needed_and_missing(clone):
+    for variables in ({}, {"TORCHINDUCTOR_XPU_KERNEL_FORMAT": "zebin"}):
+        said = clone.lab("--xpu", **variables).stderr
+        assert ("intel-ocloc" in said) != bool(shutil.which("ocloc"))
+    assert "ocloc" not in clone.lab("--xpu", TORCHINDUCTOR_XPU_KERNEL_FORMAT="spv").stderr
     clone.add_program("ocloc", "")
     assert "ocloc" not in clone.lab("--xpu").stderr
 
