@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tensortrail import SetupError, run
-from tensortrail.cpp.program import Program
+from tensortrail import SetupError, benchmark, run
+from tensortrail.course import tracks
+from tensortrail.cpp.program import Program, executable
 from tensortrail.devices import practice
 from tensortrail.devices.choose import GPUS, device
 from tensortrail.doctor.machine import FAULT, NOTE, OK
@@ -16,8 +17,6 @@ from tensortrail.system.lazy import torch
 from ..exercises.kit import mpi
 from .torchscript import restore_torchscript
 
-# As a share of the largest value. A GPU may multiply in TF32, which keeps three decimal digits.
-_TOLERANCE, _GPU_TOLERANCE = 1e-4, 1e-2
 _PROPERTIES = ["name", "platform_name", "driver_version", "major", "minor", "total_memory"]
 _PROPERTIES += ["has_fp64", "has_fp16"]
 _CELLS = Path(__file__).with_name("device_cells")
@@ -34,7 +33,7 @@ def _hardware(dev: Any, _folder: Path) -> tuple[str, str]:
         facts += [f"native_bfloat16={backend.is_bf16_supported(including_emulation=False)}"]
     if dev.type == "xpu":
         in_python = [properties.has_fp16, properties.has_fp64, properties.has_atomic64]
-        in_cpp = _from_cpp("xpu_properties", dev, torch.zeros(1), backend.current_device())
+        in_cpp = _from_cpp("xpu_properties", dev, torch.zeros(1), str(backend.current_device()))
         if (in_cpp := in_cpp.tolist()) != in_python:
             facts += [f"but C++ reads fp16, fp64 and atomic64 as {in_cpp}, not {in_python}"]
             return FAULT, ", ".join(facts)
@@ -55,6 +54,15 @@ def _copies(dev: Any, _folder: Path) -> tuple[str, str]:
     if not back.equal(numbers):
         return FAULT, "a non_blocking copy had not arrived after synchronize"
     return OK, f"{len(dtypes)} dtypes both ways, dense and strided, and from pinned memory"
+
+
+def _timing(dev: Any, _folder: Path) -> tuple[str, str]:
+    sim = device(practice.NAME)  # from now on, torch.accelerator forgets a real GPU
+    x = torch.randn(2048, 2048).to(dev) if dev.type in GPUS else torch.randn(256, 256).to(sim)
+    benchmark({"product": lambda: x @ x}, rounds=1, seconds=0)
+    if not getattr(torch, x.device.type).current_stream(x.device).query():
+        return FAULT, f"benchmark stopped its clock while {x.device} still had work"
+    return OK, f"benchmark waits for {x.device}, with the practice device registered"
 
 
 def _cell(dev: Any, _folder: Path) -> tuple[str, str]:
@@ -79,7 +87,7 @@ def _compiled(dev: Any, folder: Path) -> tuple[str, str]:
     return _compare("an AOTInductor package", _from_cpp("compiled", dev, x, file), expected, dev)
 
 
-def _linked(dev: Any, folder: Path) -> tuple[str, str]:
+def _cmake(dev: Any, folder: Path) -> tuple[str, str]:
     from ..exercises.kit import cmake  # it imports torch, which most commands do without
 
     where = dev if dev.type in GPUS else "cpu"
@@ -96,6 +104,14 @@ def _mpi(_dev: Any, _folder: Path) -> tuple[str, str]:
     return OK, "a Fortran program runs as two ranks"
 
 
+def _sycl(dev: Any, _folder: Path) -> tuple[str, str]:
+    if missing := tracks.lacking("sycl"):
+        return NOTE, f"not tried: it needs {'; '.join(missing)}"
+    program = executable((_CELLS / "async_error.cpp").read_text(), ["-fsycl", f"-I{_CELLS}"])
+    said = run(program, dev if dev.type == "xpu" else "cpu").out.strip()
+    return NOTE if said.startswith("not tried") else OK, said
+
+
 def _example(dev: Any) -> tuple[Any, Any, Any]:
     """A small image model on the device, an input on the CPU, and the CPU's scores."""
     nn = torch.nn
@@ -106,44 +122,33 @@ def _example(dev: Any) -> tuple[Any, Any, Any]:
     return model.to(dev), x, expected
 
 
-def _from_cpp(name: str, dev: Any, x: Any, *arguments: object) -> Any:
+def _from_cpp(name: str, dev: Any, x: Any, *args: str) -> Any:
     """The `y` of that file of device_cells/, which is put inside around.cpp."""
     around, cell = ((_CELLS / f"{each}.cpp").read_text() for each in ("around", name))
-    given = {"x": x}, ["y"], [str(each) for each in arguments]
     text = around.replace("// CELL\n", cell)
-    program = Program(text, *given, device=str(dev), backend=practice.link_flags())
+    program = Program(text, {"x": x}, ["y"], args, device=str(dev), backend=practice.link_flags())
     return program.run(program.compile())["y"]
 
 
 def _compare(what: str, actual: Any, expected: Any, dev: Any) -> tuple[str, str]:
     if actual.shape != expected.shape:
         return FAULT, f"{what} gave sizes {list(actual.shape)}, not {list(expected.shape)}"
-    limit = _GPU_TOLERANCE if dev.type in GPUS else _TOLERANCE
+    limit = 1e-2 if dev.type in GPUS else 1e-4  # a GPU may multiply in TF32, with three digits
     error = float((actual - expected).abs().max() / expected.abs().max())
     detail = f"{what}, run from C++, is {error:.0e} from the CPU's result; the limit is {limit:.0e}"
     return OK if error <= limit else FAULT, detail
 
 
-CHECKS = {
-    "hardware": _hardware,
-    "copies": _copies,
-    "cell": _cell,
-    "traced": _traced,
-    "compiled": _compiled,
-    "cmake": _linked,
-    "mpi": _mpi,
-}
+_IN_ORDER = _hardware, _copies, _timing, _cell, _traced, _compiled, _cmake, _mpi, _sycl
+CHECKS = {check.__name__.removeprefix("_"): check for check in _IN_ORDER}
 
-
-def _attempt(topic: str, folder: Path) -> tuple[str, str]:
+if __name__ == "__main__":
+    topic, folder = sys.argv[1], Path(sys.argv[2])
     try:
         torch.manual_seed(0)
-        return CHECKS[topic](device(), folder)
+        result = CHECKS[topic](device(), folder)
     except Exception as error:
         # Inductor's messages hold a whole command line and its log.
         first, *rest = f"{type(error).__name__}: {error}".splitlines()
-        return FAULT, "\n".join([first, *([x for x in rest if "error:" in x] or rest)[:4]])
-
-
-if __name__ == "__main__":
-    Path(sys.argv[2], "result").write_text(json.dumps(_attempt(sys.argv[1], Path(sys.argv[2]))))
+        result = FAULT, "\n".join([first, *([x for x in rest if "error:" in x] or rest)[:4]])
+    (folder / "result").write_text(json.dumps(result))

@@ -6,19 +6,23 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import types
+from unittest import mock
 
 import pytest
 import torch
 
 from tensortrail import cli, device
 from tensortrail.content.tools import device_work
+from tensortrail.course import tracks
 from tensortrail.doctor import device_checks, machine
 
 pytestmark = pytest.mark.any_torch
 
-TOPICS = ["hardware", "copies", "cell", "traced", "compiled", "cmake", "mpi"]
+TOPICS = ["hardware", "copies", "timing", "cell", "traced", "compiled", "cmake", "mpi", "sycl"]
 ALL_WELL = dict.fromkeys(TOPICS, "ok") | ({} if shutil.which("mpifort") else {"mpi": "note"})
+ALL_WELL |= {"sycl": "note"} if tracks.lacking("sycl") else {}
 CPU, XPU, CUDA = (types.SimpleNamespace(type=kind) for kind in ("cpu", "xpu", "cuda"))
 
 # As sitecustomize.py, this spoils each check's process in another way.
@@ -30,7 +34,7 @@ if topic == "hardware":
     os.kill(os.getpid(), signal.SIGKILL)
 if topic == "cell":
     os._exit(0)
-if topic in ("traced", "compiled", "cmake", "mpi"):
+if topic in ("timing", "traced", "compiled", "cmake", "mpi", "sycl"):
     import torch
     def fail(*arguments, **options):
         raise RuntimeError(
@@ -91,6 +95,34 @@ def test_an_mpi_that_cannot_be_used_is_a_note(monkeypatch, tmp_path):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     status, detail = device_work._mpi(CPU, tmp_path)
     assert status == "note" and "apt install gfortran" in detail
+
+
+def test_with_no_icpx_sycl_is_not_tried(monkeypatch, tmp_path):
+    monkeypatch.setattr(shutil, "which", lambda name, path=None: None)
+    status, detail = device_work._sycl(CPU, tmp_path)
+    assert status == "note" and detail.startswith("not tried: it needs icpx")
+
+
+@pytest.mark.long
+def test_a_benchmark_that_does_not_wait_is_a_fault(monkeypatch, tmp_path):
+    no_wait = "from tensortrail.devices import timing; timing._synchronize = list"
+    (tmp_path / "sitecustomize.py").write_text(no_wait)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    finding = device_checks._in_a_child("timing")
+    assert finding.status == "fault" and "still had work" in finding.detail
+
+
+@pytest.mark.parametrize(("waits", "status"), [(True, "ok"), (False, "fault")])
+def test_a_gpu_is_timed_after_sim_has_been_registered(monkeypatch, tmp_path, waits, status):
+    steps, x = [], mock.MagicMock(device=XPU)
+    x.__matmul__.side_effect = lambda _: (steps.append("product"), time.sleep(0.02))
+    stream = types.SimpleNamespace(query=lambda: steps[-1] == "wait")
+    monkeypatch.setattr(device_work, "device", steps.append)
+    monkeypatch.setattr(torch.Tensor, "to", lambda _, where: x if where is XPU else None)
+    monkeypatch.setattr(torch.xpu, "is_initialized", lambda: waits)
+    monkeypatch.setattr(torch.xpu, "synchronize", lambda: steps.append("wait"))
+    monkeypatch.setattr(torch.xpu, "current_stream", lambda _: stream)
+    assert device_work._timing(XPU, tmp_path)[0] == status and steps[0] == "sim"
 
 
 def test_nothing_runs_on_a_device_that_cannot_be_used(monkeypatch):
