@@ -8,11 +8,12 @@ from tensortrail import Diagram
 
 
 def draw_call(device: torch.device) -> None:
+    used = "xpu" if device.type == "xpu" else "cpu"  # sim passes a call on to the CPU's entry
     diagram = Diagram(
         "One call, from Python to the device",
         "The dispatcher's XPU and CPU entries hold the same host function, which queues the same "
         "kernel. On an XPU it uses torch's queue and returns at once. On the CPU it uses its own "
-        f"queue and waits. Here the {device.type.upper()} entry is used.",
+        f"queue and waits. Here the {used.upper()} entry is used.",
         gap=(40, 30),
     )
     diagram.box("call", (0, 1), 0, "torch.ops.sycl_norm.rms_norm(x, weight, eps)")
@@ -25,11 +26,11 @@ def draw_call(device: torch.device) -> None:
         "cpu": "Our queue for the CPU\nthe host waits",
     }
     for column, (kind, text) in enumerate(queues.items()):
-        colour = "green" if kind == device.type else "empty"
+        colour = "green" if kind == used else "empty"
         diagram.box(kind, column, 1, f"The dispatcher's {kind.upper()} entry", colour)
         diagram.box(f"{kind} queue", column, 3, text, colour)
         for start, end in itertools.pairwise(["call", kind, "host", f"{kind} queue", "kernel"]):
-            diagram.arrow(start, end, dashed=kind != device.type)
+            diagram.arrow(start, end, dashed=kind != used)
     diagram.show()
 
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from hard_case import HARD_CASE
 from lesson_runs import each_on_any_worker, verdicts
 
 from tensortrail import TensorTrailError
@@ -10,20 +11,13 @@ from tensortrail.course import lessons, refresh
 
 pytestmark = [pytest.mark.long, pytest.mark.any_torch]
 
-HARD_CASE = {
-    "TENSORTRAIL_DEVICE": "sim:1",
-    "TENSORTRAIL_SIM_DEVICES": "2",
-    "TENSORTRAIL_SIM_FP64": "0",
-    "TENSORTRAIL_SIM_MEMORY": str(10**9),
-}
-
 
 def calls_device(lesson):
     code = [cell.source for cell in lesson.read().cells if cell.cell_type == "code"]
     return any(re.search(r'(?<![\w.:])device\(\)|"TENSORTRAIL_DEVICE"', text) for text in code)
 
 
-# The tracks' libraries know only the CPU and real GPUs, and their lessons choose between those.
+# A track's lessons need its environment, so they are in tests/tracks/.
 ON_A_DEVICE = [lesson for lesson in lessons.every() if not lesson.track and calls_device(lesson)]
 MOSTLY_ON_THE_CPU = ["00", "11", "19", "20"]  # the compiler does not know sim
 WEEKLY = [*MOSTLY_ON_THE_CPU, "14", "16", "17"]  # which keeps CI inside its time

@@ -1,7 +1,9 @@
 // What the lesson's exercises use to test an answer. The pipeline needs none of it.
 #pragma once
 
+#include <cctype>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 #include "torch_queue.h"
@@ -9,8 +11,14 @@
 #include "../sycl_exercises/delay.h"
 #include "../sycl_exercises/ledger.h"
 
+// The lesson's `dev`, for which its package was compiled. An XPU always has its index.
 inline torch::Device xpu_or_cpu() {
-  return torch::xpu::is_available() ? torch::Device(torch::kXPU, 0) : torch::Device(torch::kCPU);
+  std::string asked;
+  for (const char* letter = std::getenv("TENSORTRAIL_DEVICE"); letter && *letter; ++letter) {
+    if (!std::isspace(*letter)) asked += std::tolower(*letter);
+  }
+  if (asked == "xpu" || (asked.empty() && torch::xpu::is_available())) asked = "xpu:0";
+  return torch::Device(asked.starts_with("xpu") ? asked : "cpu");
 }
 
 inline bool is_allocated(const void* pointer, const sycl::queue&) {

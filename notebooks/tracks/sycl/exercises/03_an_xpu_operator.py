@@ -24,7 +24,7 @@ NO_DOUBLES = (
 
 
 def where():
-    return device() if device().type == "xpu" else torch.device("cpu")
+    return torch.device("cpu") if device().type == "cuda" else device()
 
 
 def uses_float64(binary):

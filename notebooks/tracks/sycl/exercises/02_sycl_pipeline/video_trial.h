@@ -180,6 +180,7 @@ inline void save(const Tensor& tensor, const std::string& path) {
 // gets input.f32 and scores.f32, for the picture.
 [[noreturn]] inline void run(char** arguments) {
   torch::manual_seed(0);
+  const c10::DeviceGuard on_device(xpu_or_cpu());  // the package runs on its stream
   Bench bench;
   install();
   const Shot plain = Shot::random(4, 4), large = Shot::random(9, 7, 11);
