@@ -1,0 +1,1 @@
+int inner() { return 42; }

@@ -1,0 +1,5 @@
+#include <cstdio>
+
+int outer();
+
+int main() { std::printf("%d\n", outer()); }

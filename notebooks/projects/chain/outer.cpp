@@ -1,0 +1,3 @@
+int inner();
+
+int outer() { return inner(); }
