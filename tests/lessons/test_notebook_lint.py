@@ -15,12 +15,14 @@ from tensortrail.cpp.building import precompiled, toolchain
 from tensortrail.cpp.text import preamble, source
 from tensortrail.exercises import spec
 
-REASONS_TO_GO_UNCOMPARED = {"timing", "hardware"}
+REASONS_TO_GO_UNCOMPARED = {"timing", "hardware", "answers"}
 TAGS = {ANSWER_TAG, BUILD_TAG, DIAGRAM_TAG, refresh.UNCOMPARED}
 TAGS |= REASONS_TO_GO_UNCOMPARED
+FETCHED_WHEN_RUN = "HuggingFaceTB/SmolLM2-135M-Instruct"  # too large to fetch for everyone
 WITH_A_BUILD = [x.id for x in lessons.every() if x.whole != "00"]
 WITH_A_DIAGRAM = ["00", "03", "05", "07", "08", "09", "10", "12", "14", "15"]
-WITH_A_DIAGRAM += ["16", "17", "18", "19", "20", *(x.id for x in lessons.every() if x.track)]
+WITH_A_DIAGRAM += ["16", "17", "18", "19", "20", "21", "22", "23", "24", "25"]
+WITH_A_DIAGRAM += [x.id for x in lessons.every() if x.track]
 WITH_A_DIAGRAM += [x.id for x in lessons.every() if x.id != x.whole]
 
 
@@ -40,7 +42,7 @@ def cell_faults(cell, number):
     if tags - TAGS or odd_metadata or re.search("NBVAL_|PYTEST_VAL", cell.source):
         yield "has a tag, marker or metadata that the course does not use"
     if (refresh.UNCOMPARED in tags) != bool(tags & REASONS_TO_GO_UNCOMPARED):
-        yield "only timings and hardware descriptions go uncompared"
+        yield "only timings, hardware and whose answers are used go uncompared"
     if refresh.UNCOMPARED in tags and re.search(r"\b(check|show)\(", cell.source):
         yield "a timing or a hardware description needs a cell of its own"
     shell = r"^\s*(\w+\s*=\s*)?(!|%(?!load_ext |%cpp))|os\.system"
@@ -185,7 +187,7 @@ def test_the_lesson_declares_what_it_needs(lesson):
     code, needs = "\n".join(cells), lesson.needs
     assert set(needs.projects) == set(re.findall(r'(?:project\("|projects/)(\w+)', code))
     assert all(map(projects.files, needs.projects))
-    assert bool(needs.weights) == ("weights_file" in code)
+    assert bool(needs.weights) == ("weights_file" in code and FETCHED_WHEN_RUN not in code)
     assert all(map(weights.recorded_hashes, needs.weights))
     if lesson.track not in ("itex", "kompute"):  # which have no torch
         used = {headers_of(cell) for cell in cells if cell.startswith("%%cpp")}
