@@ -20,7 +20,7 @@ def calls_device(lesson):
 # A track's lessons need its environment, so they are in tests/tracks/.
 ON_A_DEVICE = [lesson for lesson in lessons.every() if not lesson.track and calls_device(lesson)]
 MOSTLY_ON_THE_CPU = ["00", "11", "19", "20"]  # the compiler does not know sim
-WEEKLY = [*MOSTLY_ON_THE_CPU, "14", "16", "17"]  # which keeps CI inside its time
+WEEKLY = [*MOSTLY_ON_THE_CPU, "14", "16", "17", "22"]  # which keeps CI inside its time
 
 
 @pytest.mark.parametrize("lesson", each_on_any_worker(ON_A_DEVICE, "sim", WEEKLY))
