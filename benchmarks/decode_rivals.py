@@ -43,7 +43,7 @@ def in_transformers() -> Engine:
     def next_token(ids: list[int]) -> int:
         with torch.inference_mode():
             result = model(torch.tensor([ids]), **state, use_cache=True, logits_to_keep=1)
-        state["past_key_values"] = result.past_key_values
+        state["cache"] = result.cache
         return int(result.logits[0, -1].argmax())
 
     return stepping(state.clear, next_token)

@@ -12,7 +12,7 @@ def draw_model() -> None:
     diagram = Diagram(
         "One token's way through the model. The coloured parts are yours to write",
         "An id picks a row of the embedding table. In each of 30 layers, the row is normalised and "
-        "projected to a query, a key and a value. The query and key are rotated, the key and value "
+        "made into a query, a key and a value. The query and key are rotated, the key and value "
         "join the cache, and attention adds to the row. Then a gated MLP adds to it. A last matrix "
         "gives 49,152 scores, sampling picks an id, and the generation loop sends that back in.",
         gap=(50, 40),

@@ -240,7 +240,7 @@ def test_a_damaged_file_is_named(chat, tiny, tmp_path, file, damage, words):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--colour", "red"], "usage"),
+        (["--colour", "red"], "the arguments are"),
         (["--top-k", "0"], "--top-k needs a number from 1"),
         (["--temperature", "0,5"], "--temperature needs a number"),
         (["--context", "8193"], "1 to 8192"),

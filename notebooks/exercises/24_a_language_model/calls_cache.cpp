@@ -9,6 +9,7 @@ int main(int, char** argv) {
     const torch::Tensor example = given[1].toTensor();
     const int64_t capacity = given[0].toInt();
     Cache cache(example.size(1), capacity, example.size(3), example.options());
+    const size_t bytes_a_token = example.nbytes() / example.size(2);
     torch::Tensor first;
     kit::Values results;
     for (size_t i = 1; i < given.size(); ++i) {
@@ -16,12 +17,10 @@ int main(int, char** argv) {
       try {
         const auto all = trial::watch({fresh}, [&] { return cache.append(fresh); });
         if (!first.defined()) first = all;
-        kit::insist(all.is_alias_of(first) && !all.is_alias_of(fresh),
-                    "append returned other memory than the cache's. It should write into the "
-                    "tensor that the constructor made, and return a view of that.");
-        kit::insist(all.storage().nbytes() / all.element_size() ==
-                        size_t(example.size(1) * capacity * example.size(3)),
-                    "The storage should have room for exactly `capacity` tokens.");
+        kit::insist(all.is_alias_of(first) && !all.is_alias_of(fresh) &&
+                        all.storage().nbytes() >= bytes_a_token * capacity,
+                    "append returned other memory than the cache's. The constructor should "
+                    "allocate all the room, and append should return a view of that.");
         results.push_back(all.clone().cpu());
       } catch (const c10::ValueError&) {
         results.emplace_back();

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(language_model CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -11,6 +11,13 @@ set(PROCESSOR native CACHE STRING "The -march of fast_chat. x86-64 runs on any P
 find_package(Torch REQUIRED)
 string(APPEND CMAKE_CXX_FLAGS " ${TORCH_CXX_FLAGS}")
 include_directories(${MINE} . ours ../tensor_files)
+file(GLOB parts RELATIVE ${PROJECT_SOURCE_DIR}/ours ours/*.h)
+foreach(part ${parts})
+  find_file(found_${part} ${part} PATHS ${MINE} ${PROJECT_SOURCE_DIR} NO_DEFAULT_PATH NO_CACHE)
+  if(NOT found_${part})
+    message(STATUS "You have no ${part}, so ours is used")
+  endif()
+endforeach()
 # A GPU backend is never called by name, so --as-needed would drop it.
 link_libraries($<$<PLATFORM_ID:Linux>:-Wl,--no-as-needed> ${TORCH_LIBRARIES})
 

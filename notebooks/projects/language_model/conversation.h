@@ -25,6 +25,9 @@ class Conversation {
     Tokens tokens = tokens_;
     begin_turn(tokens, "user\n" + message);
     begin_turn(tokens, "assistant\n");
+    TORCH_CHECK_VALUE(std::ssize(tokens) < model_.context, "the conversation would have ",
+                      tokens.size(), " tokens, which leaves no room in a context of ",
+                      model_.context, ". Start a new one, or raise --context");
     generate(model_, tokens, settings);
     tokens_ = std::move(tokens);
     return tokens_.back() == model_.end_token;

@@ -26,7 +26,8 @@ using MakeLinear = std::function<Linear(const torch::Tensor&)>;
 using MakeLayer = std::function<Layer(const LayerWeights&, const MakeLinear&)>;
 
 inline Linear float32_linear(const torch::Tensor& stored) {
-  const auto weight = stored.to(torch::kFloat32);
+  // The same matrix, stored by columns. MKL's product with one token is faster that way on AMD.
+  const auto weight = stored.t().contiguous().to(torch::kFloat32).t();
   return [weight](const torch::Tensor& x) { return torch::linear(x, weight); };
 }
 

@@ -1,6 +1,7 @@
 // Talks to the model, and prints each answer as it is made. README.md has the options.
 #include <torch/torch.h>
 
+#include <chrono>
 #include <iostream>
 #include <map>
 #include <random>
@@ -16,7 +17,7 @@ using ChosenModel = Model;
 #endif
 
 constexpr auto kUsage =
-    "usage: chat FOLDER [--device cpu] [--temperature 0.4] [--top-k 40] [--most 256] "
+    "the arguments are FOLDER [--device cpu] [--temperature 0.4] [--top-k 40] [--most 256] "
     "[--context 2048] [--seed N] [MESSAGE...]";
 
 struct Arguments {
@@ -57,6 +58,18 @@ void reply(Conversation& conversation, const std::string& message, const Setting
   if (!is_whole) std::cerr << "(The answer was cut off, by --most or by --context.)\n";
 }
 
+void reply_with_speed(Conversation& conversation, const std::string& message, Settings settings) {
+  std::vector<std::chrono::steady_clock::time_point> times;
+  settings.emit = [&times, show = settings.emit](int64_t id) {
+    show(id);
+    times.push_back(std::chrono::steady_clock::now());
+  };
+  reply(conversation, message, settings);
+  if (times.size() < 2) return;
+  const std::chrono::duration<double> decoding = times.back() - times.front();
+  std::cerr << "(" << std::lround((times.size() - 1) / decoding.count()) << " tokens a second)\n";
+}
+
 // Each line is a message. After an error the conversation goes on, and the result is false.
 bool converse(Conversation& conversation, const Settings& settings) {
   bool all_answered = true;
@@ -66,7 +79,7 @@ bool converse(Conversation& conversation, const Settings& settings) {
     if (line.ends_with('\r')) line.pop_back();                // Windows ends a line with \r too
     try {
       if (line == "/new") conversation.restart();
-      else if (!line.empty()) reply(conversation, line, settings);
+      else if (!line.empty()) reply_with_speed(conversation, line, settings);
     } catch (const c10::ValueError& error) {
       std::cerr << "chat: " << error.what_without_backtrace() << "\n";
       all_answered = false;
@@ -76,6 +89,10 @@ bool converse(Conversation& conversation, const Settings& settings) {
 }
 
 int main(int argc, char** argv) try {
+  if (argc == 2 && std::string(argv[1]) == "--help") {
+    std::cout << argv[0] << ": " << kUsage << "\n";
+    return 0;
+  }
   const Arguments given(argc, argv);
   const auto temperature = given.number<double>("--temperature", 0);
   const auto top_k = given.number<int64_t>("--top-k", 1);

@@ -77,6 +77,7 @@ class Model : public Decoder {
     TORCH_CHECK_VALUE(length + ids.size(0) <= context, "the context has room for ",
                       context - length, " more tokens, not ", ids.size(0));
     c10::DeviceGuard guard(device);
+    // [layers]
     const auto turns = angles(length, ids.size(0), head_size_, theta_, device);
     const auto cos = turns.cos().contiguous(), sin = turns.sin().contiguous();
     auto x = table_.index_select(0, ids).to(torch::kFloat32);
@@ -87,6 +88,7 @@ class Model : public Decoder {
     }
     length += ids.size(0);
     return normalise(x, last_norm_, eps_);
+    // [/layers]
   }
 
   int64_t key_heads_, head_size_;

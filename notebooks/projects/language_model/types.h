@@ -25,7 +25,8 @@ struct Decoder {
 struct Settings {
   int64_t most = 256;    // new tokens
   int64_t chunk = 256;   // tokens in one call of read
-  std::function<torch::Tensor(const torch::Tensor&)> pick;   // from scores to an id, as `sample`
-  std::function<void(int64_t)> emit = [](int64_t) {};        // shows a token to the user
+  // Like `sample`: from the scores to one id, in a tensor on the same device.
+  std::function<torch::Tensor(const torch::Tensor&)> pick;
+  std::function<void(int64_t)> emit = [](int64_t) {};   // shows a token to the user
 };
 // [/decoder]
