@@ -19,12 +19,16 @@ EPOCHS = 4
 
 def feeds(items: Items, rows: int, columns: int) -> None:
     points, count = 10 * torch.randn(rows, columns), EPOCHS * rows
-    state = torch.get_rng_state()
+    state, original = torch.get_rng_state(), points.clone()
     data, targets = items(points, 0, count, 0)
+    if not torch.equal(points, original):
+        raise Mistake("It changed `points`. A row is a view, so do not add to it in place.")
     if not torch.equal(torch.get_rng_state(), state):
         raise Mistake("It used the default generator, which dropout and other workers share.")
     if (data.shape, targets.shape) != ((count, columns), (count,)):
         raise Mistake("An item's data should have the sizes of one row, and its target none.")
+    if targets.is_floating_point():
+        raise Mistake(f"An item's target should be an integer, but is {targets.dtype}.")
     orders = targets.view(EPOCHS, rows).tolist()
     for epoch, order in enumerate(orders):
         if sorted(order) != list(range(rows)):
@@ -74,10 +78,15 @@ def guards(in_bfloat16: Callable[..., Any], kind: str, was_on: bool, dtype: torc
         before = settings(kind)
         in_bfloat16(torch.device(kind), lambda: inside.append(settings(kind)) or torch.ones(1))
         after = settings(kind)
+        with contextlib.suppress(ZeroDivisionError):
+            in_bfloat16(torch.device(kind), lambda: 1 / 0)
+        after_an_error = settings(kind)
     if inside != ["on, torch.bfloat16"]:
         raise Mistake(f"Under the guard, autocast for {kind} is {''.join(inside)}.")
     if after != before:
         raise Mistake(f"Autocast for {kind} was ({before}) before the guard, and ({after}) after.")
+    if after_an_error != before:
+        raise Mistake("When the forward pass throws, the settings are not put back.")
 
     x, weight = torch.ones(1, 1), torch.ones(1, 1, requires_grad=True)
     with autocast_set("cpu", False, torch.bfloat16):
@@ -95,12 +104,15 @@ def publishes(header: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.safetensors")
         [outcome] = calls.outcomes(program, [(str(path),)], where, env=devices.variables(where))
-        before, after = map(dict, outcome.result("The call did not finish."))
+        *tensors, mode_before, mode_after = outcome.result("The call did not finish.")
+        before, after = map(dict, tensors)
         if not path.exists():
             raise Mistake("It wrote no file at `path`.")
         saved = load_file(path)
     if saved.keys() != before.keys():
         raise Mistake(f"The file should have {sorted(before)}, but has {sorted(saved)}.")
+    if mode_after != mode_before:
+        raise Mistake(f"The model was ({mode_before}) before the call, and ({mode_after}) after.")
     for name, tensor in before.items():
         if after[name].dtype != tensor.dtype or not torch.equal(after[name], tensor):
             raise Mistake(f"It changed the model's own {name}, so training would not be the same.")
@@ -147,7 +159,7 @@ EXERCISES = [
                 use=lambda header, kills: lives.survives(header, kills),
             ),
             Stage("finished", lambda: [(7,), (10,)], use=lives.stays_finished),
-            Stage("damaged", use=lives.keeps_a_damaged_file),
+            Stage("damaged", lambda: [(0.9,), (0.0,)], use=lives.keeps_a_damaged_file),
             Stage("the device", use=lambda x: lives.survives(x, [("step", 8)], where="sim:0")),
         ],
         picture=lives.plot_lives,

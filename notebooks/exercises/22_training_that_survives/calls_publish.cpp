@@ -1,4 +1,4 @@
-// calls_publish FOLDER DEVICE: gives the model's tensors from before the call, and from after it.
+// calls_publish FOLDER DEVICE: gives the model's tensors and mode, from before the call and after.
 #include <torch/torch.h>
 
 #include "kit/calls.h"
@@ -18,6 +18,12 @@ c10::IValue copies_of(const torch::nn::Module& model) {
   return kit::tuple_of(copies);
 }
 
+std::string mode_of(const torch::nn::Module& model) {
+  const auto weight = model.parameters()[0];
+  return c10::str(model.is_training() ? "training" : "in eval mode", ", on ", weight.device(),
+                  weight.requires_grad() ? "" : ", frozen");
+}
+
 }  // namespace checker
 
 int main(int, char** argv) {
@@ -29,7 +35,8 @@ int main(int, char** argv) {
     model->named_buffers()["1.num_batches_tracked"].fill_(1001);   // which bfloat16 cannot hold
     model->to(kit::open_device(argv[2]));
     const auto before = checker::copies_of(*model);
+    const auto mode = checker::mode_of(*model);
     ::publish(*model, call[0].toStringRef());
-    return kit::tuple_of({before, checker::copies_of(*model)});
+    return kit::tuple_of({before, checker::copies_of(*model), mode, checker::mode_of(*model)});
   });
 }

@@ -140,9 +140,10 @@ void live(const std::string& path) {
     kit::say("rate", step);
     return 0.03 / (1 + step / 4.0);
   };
+  auto publish = [&] { kit::say("published", digest(*model)); };
   const Job job{.model = model.ptr(), .device = device, .item = item, .loss = loss, .rate = rate,
-                .steps = life.steps, .batch_size = kBatch, .workers = life.workers,
-                .save_every = life.save_every, .path = path};
+                .publish = publish, .steps = life.steps, .batch_size = kBatch,
+                .workers = life.workers, .save_every = life.save_every, .path = path};
 
   life.who == "checker" ? train_plainly(job) : ::train(job);
   kit::say("lowest", loading.lowest);

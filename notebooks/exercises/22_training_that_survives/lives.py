@@ -184,21 +184,27 @@ def survives(header: Path, kills: Kills, save_every: int = 5, where: str = "cpu"
 
 
 def stays_finished(header: Path, steps: int) -> None:
-    first, second = stories(header, Life(steps=steps), Life(steps=steps))
+    life = Life(steps=steps)
+    killed = dataclasses.replace(life, file="killed.pt", fate="after_rename", at=steps - 1)
+    first, second, *broken = stories(header, life, life, killed, killed)
     first.require_no_fault("In an unbroken run")
     second.require_no_fault("Started after its end")
     if second.steps:
         raise Mistake(f"Started after its end, it trained again, from step {second.numbers[0]}.")
     if second.weights != first.weights[-1:]:
         raise Mistake("Started after its end, it did not load the final weights.")
+    if first.said.get("published") != first.weights[-1]:
+        raise Mistake("It should call job.publish when the model has its final weights.")
+    if all(story.said.get("published") != first.weights[-1] for story in broken):
+        raise Mistake("Killed just after its last save and started again, it never published.")
 
 
-def keeps_a_damaged_file(header: Path) -> None:
+def keeps_a_damaged_file(header: Path, fraction_left: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         stories_in(folder, header, [Life(steps=5)])
         if not (file := Path(folder, Life.file)).exists():
             raise Mistake("It left no checkpoint at job.path.")
-        file.write_bytes(damaged := file.read_bytes()[:-200])
+        file.write_bytes(damaged := file.read_bytes()[: int(fraction_left * file.stat().st_size)])
         [story] = stories_in(folder, header, [Life()])
         if "threw" not in story.said or not file.exists() or file.read_bytes() != damaged:
             raise Mistake("Given a damaged checkpoint, it should throw, and leave the file alone.")
