@@ -11,6 +11,7 @@ from . import folder as shipped
 from .folder import require
 
 HERE, CHAIN = Path(__file__).with_suffix(""), shipped.SOURCE.with_name("chain")
+FASTER_KERNELS = re.compile("libmkl_(vml_)?(mc|avx)")
 
 # What a program in app/bin opens, and the names that its test should then give.
 SCENES = {
@@ -24,6 +25,11 @@ SCENES = {
 }
 
 
+def some(names):
+    names = sorted(names)
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
+
+
 def finds_outsiders(outsiders, scene):
     require("c++")
     opened, expected = SCENES[scene]
@@ -31,7 +37,7 @@ def finds_outsiders(outsiders, scene):
         place = Path(temporary).resolve()
         for name in ("app/bin", "app/lib", "app-old", "env"):
             (place / name).mkdir(parents=True)
-        (place / "app/lib/liblink.so").symlink_to(place / "env/liblink.so")
+        (place / "app/lib/liblink.so").symlink_to(place / "env/libtarget.so")
         (place / "current").symlink_to("app")
         program, library = place / "app/bin/opens", place / "library"
         run("c++", "-Wl,--as-needed", HERE / "opens.cpp", "-ldl", "-o", program)
@@ -43,7 +49,8 @@ def finds_outsiders(outsiders, scene):
     if not isinstance(got, set | frozenset) or not all(isinstance(x, str) for x in got):
         raise Mistake(f"It should return a set of file names, as strings. It gave {got!r:.200}.")
     if missed := sorted(set(expected) - got):
-        raise Mistake(f"It missed {missed[0]}, and the program opened {scene}.")
+        gave = some(got) or "no names"
+        raise Mistake(f"It missed {missed[0]}, when the program opened {scene}. It gave {gave}.")
     if extra := sorted(got - set(expected)):
         if shipped.C_LIBRARY.match(extra[0]):
             raise Mistake(f"It reported {extra[0]}, which is part of the C library.")
@@ -68,8 +75,15 @@ def links_the_chain(link_flags):
         command += ["-Wl,--enable-new-dtags", *flags, "-o", "bin/app"]
         if fault := run(*command, cwd=first, check=False).fault:
             raise Mistake(f"It did not link.\n{fault}")
-        moved = first.rename(Path(place, "second"))
-        ran = run("env", "-i", moved / "bin/app", cwd="/", timeout=60, check=False)
+        moved = first.rename(Path(place, "second")).resolve()
+        command = ["env", "-i", "LD_DEBUG=libs", f"LD_DEBUG_OUTPUT={place}/log", moved / "bin/app"]
+        ran = run(*command, cwd="/", timeout=60, check=False)
+        for path in shipped.loaded(Path(place)):
+            if path.name in ("libinner.so", "libouter.so") and not path.is_relative_to(moved):
+                raise Mistake(
+                    f"After a move, app loaded {path}, which is outside its folder. "
+                    "Another machine will not have that path."
+                )
     if "libouter.so" in ran.err:
         raise Mistake(
             "After a move, and started from another folder, app did not find libouter.so. "
@@ -121,16 +135,13 @@ def finds_its_files(header):
         said = ask(program, "absent.txt")
         if not said.startswith("threw "):
             raise Mistake("For a file that is not there, it should throw. It returned a path.")
+        if said.startswith("threw another "):
+            raise Mistake("For a file that is not there, it should throw a std::runtime_error.")
         if "my app/" not in said or "share/absent.txt" not in said:
             raise Mistake(f"The message should have the whole path that it tried. It {said}")
 
 
 latest = {}  # the first stage's findings, for the other stages and the picture
-
-
-def some(names):
-    names = sorted(names)
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
 
 
 def installs(rules):
@@ -172,6 +183,8 @@ def runs_by_itself(rules):
         raise Mistake(f"After the move, the dynamic loader did not find {missing[1]}. {cause}")
     elsewhere = [x.name for x in found.loaded if not x.is_relative_to(found.folder)]
     elsewhere = [x for x in elsewhere if not x.endswith(".wrapper.so")]
+    # Only some processors ask for these, and the stage before proved that MKL has its fallback.
+    elsewhere = [x for x in elsewhere if not FASTER_KERNELS.match(x)]
     if outsiders := [x for x in elsewhere if not shipped.C_LIBRARY.match(x)]:
         raise Mistake(
             f"It loaded {some(outsiders)} from outside the folder. Another machine may not have "

@@ -4,6 +4,8 @@ import platform
 import shutil
 import signal
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,9 +13,10 @@ from lesson_runs import cell_with
 
 from tensortrail import run
 from tensortrail.course import answers
-from tensortrail.exercises import spec
+from tensortrail.exercises import Mistake, spec
 
-shipped = sys.modules[spec.find("23.install_rules").exercise.picture.__module__].shipped
+checker = sys.modules[spec.find("23.install_rules").exercise.picture.__module__]
+shipped = checker.shipped
 
 pytestmark = [
     pytest.mark.skipif(
@@ -31,10 +34,9 @@ def on_a_bare_machine(folder, *command):
     return ran
 
 
-def emulated(processor, folder):
-    return run(
-        "qemu-x86_64", "-cpu", processor, folder / "bin/alarm", *shipped.READINGS, check=False
-    )
+def emulated(processor, folder, *options):
+    command = ["qemu-x86_64", "-cpu", processor, *options, folder / "bin/alarm"]
+    return run(*command, *shipped.READINGS, check=False)
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +74,23 @@ def test_the_bare_machine_hides_the_environment(tmp_path):
     assert (ran.status, ran.out.split()) == (3, ["hidden", "/app/sh"])
 
 
+def test_the_verdict_is_the_same_on_each_processor(monkeypatch):
+    """On Intel's, MKL takes its optional kernels from wherever the rpath leads."""
+
+    def judge(*kinds):
+        out = "\n".join(f"{level:.3f}" for level in shipped.expected_levels())
+        ran = SimpleNamespace(out=out, err="", fault="")
+        loaded = [Path(f"/env/libmkl_{kind}.so.3") for kind in kinds]
+        found = SimpleNamespace(ran=ran, loaded=loaded, folder=Path("/app"), rpath="/env")
+        monkeypatch.setitem(checker.latest, "rules", found)
+        checker.runs_by_itself("rules")
+
+    judge("mc3", "avx2", "vml_avx2", "avx512", "vml_avx512")
+    for needed in ("def", "vml_def", "core"):
+        with pytest.raises(Mistake, match="from outside"):
+            judge(needed)
+
+
 @pytest.mark.slow
 def test_the_folder_runs_on_a_bare_machine(folder):
     ran = on_a_bare_machine(folder, "bin/alarm", *shipped.READINGS)
@@ -103,9 +122,13 @@ def test_the_program_takes_one_reading(folder):
 @pytest.mark.slow
 @needs_qemu
 @pytest.mark.parametrize("processor", ["Nehalem", "Haswell"])
-def test_the_folder_runs_on_an_older_processor(folder, processor):
-    ran = emulated(processor, folder)
+def test_the_folder_runs_on_an_older_processor(folder, processor, tmp_path):
+    """Both are Intel's, so MKL looks for faster kernels, and must make do with the folder's."""
+    log = ["-E", "LD_DEBUG=libs", "-E", f"LD_DEBUG_OUTPUT={tmp_path}/log"]
+    ran = emulated(processor, folder, *log)
     assert shipped.is_right(ran), ran.fault
+    ours = [x for x in shipped.loaded(tmp_path) if x.name.startswith(("libmkl", "libtorch"))]
+    assert {x.parent for x in ours} == {folder.resolve() / "lib"}
 
 
 @pytest.mark.slow

@@ -72,6 +72,12 @@ def install(built: Path, place: Path) -> Path:
     return (place / "first").rename(place / "another place")
 
 
+def loaded(place: Path) -> list[Path]:
+    """The real path of each library in the log of a run with LD_DEBUG_OUTPUT=place/log."""
+    log = "".join(os.fsdecode(file.read_bytes()) for file in place.glob("log.*"))
+    return [(place / x).resolve() for x in re.findall("calling init: (.*)", log)]
+
+
 def examine(rules: Path) -> Findings:
     """The folder is large, so it is installed once for all the stages, and then deleted."""
     work = Path("out/checks/sensor").absolute()
@@ -88,7 +94,6 @@ def examine(rules: Path) -> Findings:
             return run(*command, cwd=place, timeout=300, check=False)
 
         ran = start("LD_DEBUG=libs", f"LD_DEBUG_OUTPUT={place}/log")
-        log = "".join(os.fsdecode(file.read_bytes()) for file in place.glob("log.*"))
         (other := place / "another torch").mkdir()
         for name in ("libtorch_cpu.so", "libc10.so"):
             (other / name).touch()
@@ -101,7 +106,7 @@ def examine(rules: Path) -> Findings:
             links_out=[x.name for x in links if not x.resolve().is_relative_to(folder)],
             rpath=":".join(re.findall(r"\(R(?:UN)?PATH\).*?\[(.*)\]", listing)),
             ran=ran,
-            loaded=[(place / x).resolve() for x in re.findall("calling init: (.*)", log)],
+            loaded=loaded(place),
             folder=folder,
             beside_another_torch=start(f"LD_LIBRARY_PATH={other}"),
         )
