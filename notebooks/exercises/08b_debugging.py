@@ -1,6 +1,6 @@
 import torch
 
-from tensortrail.exercises import Exercise, Stage, refuses, same
+from tensortrail.exercises import Exercise, Mistake, Stage, refuses, same
 
 from . import meter
 
@@ -69,22 +69,31 @@ def cones(points, weights, radius):
     return ((1 - distances / radius).relu() * (weights if weights.numel() else 1)).sum(dim=-1)
 
 
+def same_doubles(got, want, subject):
+    same(got, want, subject, tolerance=1e-5)
+    if not torch.allclose(got, want, rtol=1e-9, atol=1e-9):
+        raise Mistake(
+            f"{subject} is off by {(got - want).abs().max():.1g}, which is too much for doubles. "
+            "Does a number pass through a float, or have a small constant added?"
+        )
+
+
 def draws(module, points, weights, radius):
     image = module.forward(points, weights, radius, HEIGHT, WIDTH)
-    same(image, cones(points, weights, radius), "The image", tolerance=1e-9)
+    same_doubles(image, cones(points, weights, radius), "The image")
 
 
 def differentiates(module, grad, points, weights, radius):
     leaf = points.detach().requires_grad_()
     (wanted,) = torch.autograd.grad(cones(leaf, weights, radius), leaf, grad)
-    same(module.backward(grad, points, weights, radius), wanted, "The gradient", tolerance=1e-9)
+    same_doubles(module.backward(grad, points, weights, radius), wanted, "The gradient")
 
 
 def views():
-    table = doubles([[2.25, 2.5, 1.5], [4.5, 3.25, -0.5], [3.75, 2.4, 2.0]])
+    table = doubles([[2.25, 2.5, 1.5], [4.5, 3.25, -0.5], [3.75, 2.4, 2.1]])
     yield table[:1, :2].clone(), table[:1, 2].clone(), 1.5
     yield table[:, :2], table[:, 2].clone(), 1.5
-    yield table[:, :2].clone(), table[:, 2], 2.0
+    yield table[:, :2].clone(), table[:, 2], 1.9  # a float can hold neither 2.1 nor 1.9
     yield table[:, :2].t().contiguous().t()[1:], table[0, 2].expand(2), 1.5
 
 

@@ -55,6 +55,7 @@ def values_and_highs() -> Iterator[tuple[torch.Tensor, list[float]]]:
         x[0] = 2.5 if count > 1000 else 10
         yield x.reshape(10, -1), [10.0, 0.5, 1.0, 100.0]
     yield torch.arange(256.0), [254.0, 256.0, 255.0]
+    yield torch.tensor([0.0, 256.0]), [255.0, 256.25, 257.5]  # decided by the highest level
 
 
 def best_high(x: torch.Tensor, highs: list[float]) -> float:
@@ -71,6 +72,11 @@ EXERCISES = [
         cases=values_and_levels,
         reference=quantise,
     ),
-    Exercise(name="best_high", cases=values_and_highs, reference=best_high),
+    Exercise(
+        name="best_high",
+        cases=values_and_highs,
+        reference=best_high,
+        reminder="Level 0 stands for 0, and the last level, 255, for high. Square the errors.",
+    ),
     Exercise(name="float_layers", stages=planning.STAGES, picture=planning.draw_the_choice),
 ]

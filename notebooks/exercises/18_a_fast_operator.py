@@ -123,6 +123,8 @@ def bad_pairs():
     yield from [(a[:1], a), (a[:, :4], a), (a.double(), a), (a.double(), a.double())]
     yield from [(a, a.view(2, 8, 1)), (a[:0], a), (a[:0].double(), a[:0].double())]
     yield from [(a, a.to("meta")), (a.to("meta"), a), (a[:, :0], a[:, :0])]
+    # data_ptr raises for a meta tensor with elements, as it would not for one on a GPU.
+    yield from [(a[:0], a[:0].to("meta")), (a[:0].to("meta"), a[:0])]
 
 
 def raises_for_the_pair(cosine, a, b):

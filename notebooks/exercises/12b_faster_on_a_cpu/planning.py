@@ -94,6 +94,13 @@ def chain() -> Job:
     return model, samples, Judged(model, samples).change([]) / 2
 
 
+def on_the_limit() -> Job:
+    """One output channel, and a change that equals the tolerance. Only 0.25 is rounded."""
+    layer = nn.Linear(1, 1, bias=False)
+    nn.init.constant_(layer.weight, 127)
+    return nn.Sequential(layer), torch.tensor([[0], [0.25], [2], [255]]), 127 * 0.25 / 4
+
+
 def jobs() -> Iterator[Job]:
     yield branches(0.5, (0.1, 4, 1, 1), (1.0, 4, 1, 1))
     yield branches(0.25, *[(0.1, 4, 1, 1)] * 4)
@@ -101,6 +108,7 @@ def jobs() -> Iterator[Job]:
     yield branches(0.05, (0.1, 4, 1, 1), (0.2, 4, 3, 1))
     yield branches(1.2, (0.5, 64, 3, 1), (1.0, 32, 3, 1), (0.3, 2, 1, 1))
     yield chain()
+    yield on_the_limit()
 
 
 def jobs_with_a_bargain() -> Iterator[Job]:
@@ -134,8 +142,12 @@ def is_within(answer: Answer, model: nn.Module, samples: Tensor, tolerance: floa
 def has_none_needless(answer: Answer, model: nn.Module, samples: Tensor, tolerance: float) -> None:
     names, judged = chosen(answer, (model, samples, tolerance))
     for name in sorted(names):
-        if (change := judged.change(names - {name})) < tolerance * (1 - SLACK):
-            raise Mistake(f"{name} could go to int8 as well: the change would be {change:.2g}.")
+        change = judged.change(names - {name})
+        if change < tolerance * (1 - SLACK) or change == tolerance:
+            raise Mistake(
+                f"{name} could go to int8 as well: the change would be {change:.2g}, "
+                f"which does not exceed the tolerance of {tolerance:.2g}."
+            )
 
 
 def is_cheap(answer: Answer, model: nn.Module, samples: Tensor, tolerance: float) -> None:

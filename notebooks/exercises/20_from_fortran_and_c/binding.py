@@ -32,6 +32,17 @@ def run_the_stages(file, code):
                 f"It crashed ({found[0]})." if (found := re.search("SIG[A-Z]+", ran.err)) else ""
             )
             _said[name] = {"fault": crash or ran.fault} | reports.read(ran.out)
+        check_the_results(folder, file)
+
+
+def check_the_results(folder, file):
+    """A result of the wrong size may arrive by luck, so this reads the interfaces as C."""
+    header = run("gfortran", "-fc-prototypes", "-fsyntax-only", file, cwd=folder, check=False).out
+    for stage, function in ("loading", "model_load"), ("doubles", "model_predict"):
+        found = re.search(rf"^(\w+) .*\b{function} \(", header, re.MULTILINE)
+        if found and found[1] != "int" and stage in _said:
+            words = f"C's {function} returns an int. Its interface should say integer(c_int)."
+            _said[stage].setdefault("wrong", words)
 
 
 def judge(name, after_a_crash=""):
