@@ -30,7 +30,7 @@ def draw_model() -> None:
     diagram.arrow("project", "rotate")
     diagram.arrow("rotate", "cache", "key")
     diagram.arrow("rotate", "attend", "query")
-    diagram.arrow("cache", "attend", "keys, values")
+    diagram.arrow("cache", "attend", "the past")
     diagram.arrow("attend", "mlp")
     diagram.arrow("mlp", "scores")
     diagram.arrow("scores", "sample")
