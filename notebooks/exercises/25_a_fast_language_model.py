@@ -80,8 +80,8 @@ def quantises(header: Path) -> None:
                 "row's largest magnitude over 127.",
                 {"weight": weight, "restored": restored},
             )
-        if integers[weight == 0].any():
-            raise Mistake(f"{what}, a row of zeros gave other integers. Is that 0 / 0?")
+        if not scales.all():
+            raise Mistake(f"{what}, a row of zeros got the scale 0. Converting 0 / 0 is undefined.")
 
 
 def problem(n: int, outputs: int, inputs: int) -> tuple[torch.Tensor, ...]:
@@ -138,6 +138,8 @@ def raises_errors(header: Path) -> None:
     cases = {what: (*case, ON_THE_CPU) for what, case in bad.items()}
     for index, name in enumerate(["x", "integers", "scales"]):
         cases[f"{name} on another device"] = (*good, index)
+        # data_ptr raises for a meta tensor with elements, as it would not for one on a GPU.
+        cases[f"an empty {name} on another device"] = (*problem(0, 0, 4), index)
     found = outcomes(header, "int8_product", [*cases.values()])
     for what, outcome in zip(cases, found, strict=True):
         if outcome.kind not in ("refused", "threw"):

@@ -11,6 +11,6 @@ inline torch::Tensor angles(int64_t start, int64_t n, int64_t size, double theta
 inline torch::Tensor rotate(const torch::Tensor& x, const torch::Tensor& cos,
                             const torch::Tensor& sin) {
   const auto halves = x.chunk(2, -1);
-  const auto &a = halves[0], &b = halves[1];
+  const auto a = halves[0], b = halves[1];
   return torch::cat({a * cos - b * sin, b * cos + a * sin}, -1);
 }
