@@ -32,7 +32,10 @@ def predictions():
 
 def loss_and_gradients(gaussian_loss, input, target, var):
     leaves = [each.detach().requires_grad_() for each in (input, target, var)]
+    before = var.clone()
     loss = gaussian_loss(*leaves)
+    if not torch.equal(var, before):  # exactly: the clamp moves it by less than the tolerance
+        raise Mistake("It changed the caller's `var`. Clamp a copy.")
     if not loss.requires_grad:
         raise Mistake("The loss has no gradient. End any guard before you compute it.")
     gradients = torch.autograd.grad(loss.sum(), leaves, materialize_grads=True)
@@ -46,7 +49,7 @@ def systems():
     yield a, torch.tensor([[0.25, 3.0, -1.0], [0.125, -8.0, -0.25]]), 0.2
     yield torch.eye(2), torch.tensor([[0.5], [-0.25]]), 0.5
     yield torch.randn(4, 4).double().t() + 8 * torch.eye(4), torch.randn(4, 3).double(), 0.05
-    yield a, torch.ones(2, 8), torch.inf
+    yield a, torch.ones(2, 0), 0.1
     yield a, torch.ones(2), 0.1
     yield a, torch.ones(3, 2, 2), 0.1
 
