@@ -133,11 +133,11 @@ def placed(x, lengths):
 
 
 def finishes_in_time(_module):
-    """The input is large, so that a kernel which is still running cannot be missed."""
-    y = mean_pool()(*placed(torch.rand(64, 128, 1024), [128] * 64))
-    at_once = y.clone()
+    """On a busy machine, a kernel may end before this thread can look. So it looks many times."""
+    op, inputs = mean_pool(), placed(torch.rand(64, 128, 1024), [128] * 64)
+    results = [(y := op(*inputs), y.clone()) for _ in range(20)]
     time.sleep(0.5)
-    if not torch.equal(at_once.view(torch.uint8), y.view(torch.uint8)):
+    if not all(y.view(torch.uint8).equal(at_once.view(torch.uint8)) for y, at_once in results):
         raise Mistake(
             "The result was still changing after the operator had returned. Use the queue from "
             "queue_for, and on the CPU, wait for it."
