@@ -35,7 +35,7 @@ PLAIN, FLOAT32, INT8 = "lesson 24, float32", "lesson 25, float32", "lesson 25, i
 OURS = {PLAIN: "plain", FLOAT32: "float32", "lesson 25, bfloat16": "bfloat16", INT8: "int8"}
 TRANSFORMERS, Q8 = "transformers, float32", "llama.cpp, Q8_0"
 TARGETS = {(PLAIN, TRANSFORMERS): 1.3, (INT8, PLAIN): 3, (INT8, Q8): 1}
-TARGETS |= {(FLOAT32, TRANSFORMERS): 0, (INT8, FLOAT32): 0}  # only reported
+TARGETS |= {(FLOAT32, TRANSFORMERS): 1.3, (INT8, FLOAT32): 3}
 BYTES_A_WEIGHT = {"float32": 4, "bfloat16": 2, "int8": 1, "Q8_0": 34 / 32}
 MOST_PERPLEXITY, MOST_MEMORY = 1.02, 2e9
 
@@ -101,11 +101,11 @@ def without_a_cache(model: Any, prompt: list[int]) -> list[int]:
     return tokens[len(prompt) :]
 
 
-def perplexity(model: Any, text: torch.Tensor) -> float:
+def perplexity(forget: Callable[[], None], read_all: Callable[[Any], Any], text: Any) -> float:
     losses = []
     for window in text[: WINDOWS * CONTEXT].split(CONTEXT):
-        model.forget()
-        losses.append(torch.nn.functional.cross_entropy(model.read_all(window[:-1]), window[1:]))
+        forget()
+        losses.append(torch.nn.functional.cross_entropy(read_all(window[:-1]), window[1:]))
     return float(torch.stack(losses).mean().exp())
 
 
@@ -120,7 +120,7 @@ def measure(rounds: int) -> bool:
     ours = build_ours()
     tokenizer = Tokenizer.from_file(str(weights_file(MODEL, "tokenizer.json")))
     prompts = [tokenizer.encode(prompt).ids for prompt in PROMPTS]
-    # Each has a process of its own, so that no library's threads or allocator affect another's.
+    # Each has a process of its own, and so its own threads and heap.
     spawn = multiprocessing.get_context("spawn")
     workers = {
         name: ProcessPoolExecutor(1, spawn, start_worker, (make,))
@@ -145,28 +145,20 @@ def measure(rounds: int) -> bool:
     timings, bandwidth = Timings(samples), max(bandwidths)
     print(f"{torch.get_num_threads()} threads. The memory gives {bandwidth / 1e9:.0f} GB/s.")
     print(f"llama.cpp was built with: {rivals.features_of_llama_cpp()}\n")
-    heads = [
-        "Model",
-        "Tokens a second",
-        "Share of the memory's speed",
-        "Same tokens",
-        "Peak memory",
-    ]
+    heads = ["Model", "Tokens a second", "Share of the memory's speed", "Same tokens"]
     print("|", " | ".join(heads), "|\n|" + " --- |" * len(heads))
     for name, seconds in timings.items():
         share = WEIGHTS * BYTES_A_WEIGHT[name.rpartition(" ")[2]] / seconds / bandwidth
         same = sum(a == b for a, b in zip(said[name], said[TRANSFORMERS], strict=True))
         figures = f"{1 / seconds:.0f} | {share:.0%} | {same} of {len(prompts)}"
-        print(f"| {name} | {figures} | {peaks[name] / 1e9:.1f} GB |")
+        print(f"| {name} | {figures} |")
 
     print("\n| Comparison | Result | Target |\n| --- | --- | --- |")
     met = []
     for (name, over), least in TARGETS.items():
         ratio, low, high = timings.speed_up(name, over=over)
-        figure, target = f"{ratio:.2f}× ({low:.2f} to {high:.2f})", f"at least {least}"
-        met.append(
-            report(f"{name}, against {over}", figure, target if least else "", ratio >= least)
-        )
+        figure = f"{ratio:.2f}× ({low:.2f} to {high:.2f})"
+        met.append(report(f"{name}, against {over}", figure, f"at least {least}", ratio >= least))
     plain = ours.plain(CONTEXT)
     uncached = [without_a_cache(plain, prompt) for prompt in prompts]
     for what, tokens in {"with the cache": said[PLAIN], "without it": uncached}.items():
@@ -175,9 +167,14 @@ def measure(rounds: int) -> bool:
         met.append(report(f"Lesson 24's tokens, {what}", figure, "transformers'", right))
     paragraphs = folders.notebooks() / "projects/sentence_search/paragraphs.txt"
     text = torch.tensor(ours.encode(paragraphs.read_text("utf-8")))
-    exact, rounded = perplexity(plain, text), perplexity(ours.int8(CONTEXT), text)
+    exact, rounded = (perplexity(x.forget, x.read_all, text) for x in (plain, ours.int8(CONTEXT)))
     figure = f"{exact:.2f} to {rounded:.2f} ({rounded / exact - 1:+.2%})"
     met.append(report("Perplexity, in int8", figure, "+2%", rounded <= exact * MOST_PERPLEXITY))
+    forget, read = rivals.open_llama_cpp(Path("Q8_0.gguf"), torch.get_num_threads())
+    theirs = perplexity(
+        forget, lambda ids: torch.stack([torch.tensor(read([id])) for id in ids.tolist()]), text
+    )
+    report("Perplexity, in Q8_0", f"{theirs:.2f} ({theirs / exact - 1:+.2%})", "", True)
     peak = max(peaks[name] for name in OURS)
     met.append(report("Our peak memory", f"{peak / 1e9:.1f} GB", "2 GB", peak < MOST_MEMORY))
     return all(met)

@@ -81,8 +81,10 @@ def write_gguf(path: Path, kind: str) -> None:
     writer.close()
 
 
-def in_llama_cpp(path: Path, threads: int) -> Engine:
-    """Through its C API, so that the binding's Python costs it next to nothing."""
+def open_llama_cpp(
+    path: Path, threads: int
+) -> tuple[Callable[[], None], Callable[[list[int]], Any]]:
+    """Its `forget` and `read`, through the C API, so that Python costs it next to nothing."""
     import llama_cpp as llama
 
     llama._logger.set_verbose(False)
@@ -95,15 +97,20 @@ def in_llama_cpp(path: Path, threads: int) -> Engine:
     context = llama.llama_init_from_model(model, settings)
     vocabulary = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
 
-    def next_token(ids: list[int]) -> int:
+    def read(ids: list[int]) -> Any:
         given = (llama.llama_token * len(ids))(*ids)
         if status := llama.llama_decode(context, llama.llama_batch_get_one(given, len(ids))):
             raise RuntimeError(f"llama_decode returned {status}")
         scores = llama.llama_get_logits_ith(context, -1)
-        return int(numpy.ctypeslib.as_array(scores, [vocabulary]).argmax())
+        return numpy.ctypeslib.as_array(scores, [vocabulary])
 
     memory = llama.llama_get_memory(context)
-    return stepping(lambda: llama.llama_memory_clear(memory, False), next_token)
+    return lambda: llama.llama_memory_clear(memory, False), read
+
+
+def in_llama_cpp(path: Path, threads: int) -> Engine:
+    forget, read = open_llama_cpp(path, threads)
+    return stepping(forget, lambda ids: int(read(ids).argmax()))
 
 
 def features_of_llama_cpp() -> str:

@@ -155,7 +155,7 @@ def makes_no_copy(header: Path) -> None:
 
 
 def shares_the_work(header: Path) -> None:
-    cases = [problem(n, 2049, 1536) for n in (1, 3)]
+    cases = [problem(1, 2049, 1536), problem(3, 2049, 579)]
     for case, outcome in zip(cases, outcomes(header, "on_threads", cases, FAST), strict=True):
         results, share = outcome.result(f"{described(case)}, on four threads:")
         if not torch.allclose(results, product(*case), atol=1e-3):

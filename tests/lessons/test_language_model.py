@@ -168,6 +168,18 @@ def test_a_special_token_in_a_text_stays_text(bound, tiny):
     assert 2 not in ids and b"".join(map(tokenizer.decode, ids)) == text
 
 
+def test_it_takes_the_bytes_that_python_calls_utf8(bound, tiny):
+    tokenizer, chance = bound.Tokenizer(str(tiny)), random.Random(0)
+    edges = b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xef\xf0\xf4\xf5\xff"
+    for _ in range(3000):
+        text = bytes([chance.choice(edges), *chance.choices(edges[:7], k=chance.randrange(4))])
+        if text.decode(errors="replace").encode() == text:
+            assert tokenizer.encode(text)
+        else:
+            with pytest.raises(ValueError, match="not UTF-8"):
+                tokenizer.encode(text)
+
+
 @pytest.mark.parametrize(("reply", "words"), [(2, ""), (504, "The")])
 def test_a_chat_has_the_models_own_template(bound, tiny, original, reply, words):
     turns = [("system", "You are a helpful AI assistant named SmolLM, trained by Hugging Face")]
@@ -253,7 +265,8 @@ def test_a_bad_option_is_named(chat, tiny, arguments, words):
 
 def test_prepare_rejects_another_design_and_keeps_other_weights(download, tmp_path):
     config, *others = download
-    untied = json.loads(config.read_bytes()) | {"tie_word_embeddings": False}
+    untied = json.loads(config.read_bytes())
+    del untied["tie_word_embeddings"]
     (tmp_path / "config.json").write_text(json.dumps(untied))
     with pytest.raises(ValueError, match="tie_word_embeddings"):
         prepare.prepare(tmp_path / "config.json", *others, tmp_path)

@@ -42,7 +42,8 @@ int main(int, char** argv) {
         .emit = [&](int64_t id) { emitted.push_back(id), read_by_then.push_back(model.length); }};
     std::string timeline;
     for (size_t i = 4; i < given.size(); ++i) {
-      for (const auto& id : given[i].toTupleRef().elements()) tokens.push_back(id.toInt());
+      if (given[i].isNone()) tokens.resize(model.length);   // leaves nothing to read
+      else for (const auto& id : given[i].toTupleRef().elements()) tokens.push_back(id.toInt());
       const Tokens before = tokens;
       const int64_t length = model.length;
       try {

@@ -112,8 +112,9 @@ def rejects_bad_input(header: Path) -> None:
         f"the id {VOCABULARY}, in a vocabulary of that size": Talk([[5, VOCABULARY]], chunk=1),
         "the id -1": Talk([[-1, 5]]),
     }
-    found = outcomes(header, "generate", [talk.arguments() for talk in bad.values()])
-    for what, outcome in zip(bad, found, strict=True):
+    cases = {what: talk.arguments() for what, talk in bad.items()}
+    cases["a conversation that the model has read whole"] = (*Talk([[5]]).arguments(), None)
+    for what, outcome in zip(cases, outcomes(header, "generate", cases.values()), strict=True):
         outcome.require_refusal(what)
 
 

@@ -15,6 +15,7 @@ static double seconds(clockid_t clock) {
 int main(int, char** argv) {
   torch::set_num_threads(4);
   kit::serve(argv[1], [](const kit::Values& given) -> c10::IValue {
+    c10::InferenceMode as_in_the_model;
     const double all = seconds(CLOCK_PROCESS_CPUTIME_ID), own = seconds(CLOCK_THREAD_CPUTIME_ID);
     std::vector<torch::Tensor> results;
     for (int i = 0; i < 200; ++i) {

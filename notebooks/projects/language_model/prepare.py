@@ -36,6 +36,7 @@ def checksum(weights: Path) -> int:
 
 
 def config_lines(config: dict[str, Any], weights: Path) -> Iterator[str]:
+    config = {"tie_word_embeddings": False} | config  # a Llama's are untied unless it says so
     for name, wanted in DESIGN.items():
         if config.get(name, wanted) != wanted:
             raise ValueError(f"model.h needs {name} to be {wanted}, not {config[name]}")

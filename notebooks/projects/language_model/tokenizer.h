@@ -69,6 +69,8 @@ class Tokenizer {
         valid = continues(text[at + i]);
         code = code << 6 | (text[at + i] & 0x3F);
       }
+      constexpr int64_t least[] = {0, 0, 0x80, 0x800, 0x10000};   // a longer form is not allowed
+      valid = valid && least[length] <= code && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11;
       TORCH_CHECK_VALUE(valid, "the text is not UTF-8, at byte ", at);
       kinds.append(length, std::prev(kinds_.upper_bound(code))->second);
     }
