@@ -135,6 +135,7 @@ def test_bfloat16_is_a_step_only_where_it_is_not_emulated(start, monkeypatch, ki
     monkeypatch.setattr(torch, "autocast", on_the_cpu)
     monkeypatch.setattr(torch, "get_device_module", lambda device: getattr(torch, device.type))
     monkeypatch.setattr(getattr(torch, kind), "is_available", lambda: True)
+    monkeypatch.setattr(torch.version, kind, "12.6")  # torch 2.8 asks for it
     assert getattr(torch, kind).is_bf16_supported()  # torch's own answer, emulated or not
     printed = lesson.run("is_bf16_supported")
     assert ("bfloat16" in lesson["steps"]) == real

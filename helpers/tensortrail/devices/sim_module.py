@@ -68,7 +68,7 @@ class Functions:
     def as_module(self, name: str) -> types.ModuleType:
         module = types.ModuleType(name)
         vars(module).update({x: getattr(self, x) for x in dir(self) if not x.startswith("_")})
-        vars(module).update(_is_in_bad_fork=lambda: False)
+        vars(module).update(_is_in_bad_fork=lambda: False, _lazy_init=lambda: None)
         return module
 
     def configure(

@@ -90,7 +90,8 @@ def _settings() -> Iterator[tuple[str, Callable[[], Any], Callable[[Any], object
     yield "inference mode", torch.is_inference_mode_enabled, id  # only seeded() can put it back
     yield "grad mode", torch.is_grad_enabled, torch.set_grad_enabled
     yield "the default dtype", torch.get_default_dtype, torch.set_default_dtype
-    devices = torch.get_default_device, torch.set_default_device  # None is a faster "cpu"
+    # None is a faster "cpu", but after it torch 2.8's get_default_device raises.
+    devices = lambda: torch.empty(0).device, torch.set_default_device
     yield "the default device", devices[0], lambda to: devices[1](None if to.type == "cpu" else to)
     yield "the number of threads", torch.get_num_threads, torch.set_num_threads
     for kind in ("sim", "xpu", "cuda"):

@@ -1,11 +1,10 @@
 """What an exercise is, and where to find one. docs/writing-lessons.md describes each field."""
 
-import dataclasses
 import difflib
 import functools
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, Literal
@@ -66,7 +65,7 @@ class Exercise:
 
     def by_stage(self) -> list["Exercise"]:
         changes = ({x: y for x, y in vars(each).items() if y is not None} for each in self.stages)
-        return [dataclasses.replace(self, **fields) for fields in changes] or [self]
+        return [replace(self, **fields) for fields in changes] or [self]
 
 
 @dataclass(frozen=True)
