@@ -10,7 +10,7 @@ from tensortrail import Diagram, show_plot
 
 class Step(NamedTuple):
     seconds: float  # for a token
-    limit: float  # the seconds that it takes just to read the weights
+    bytes: int  # of the weights
     perplexity: float
 
 
@@ -58,10 +58,10 @@ def draw_roofline(seconds: Mapping[int, float], weights: int, bandwidth: float) 
     show_plot(f"Few tokens lie under the roof's slope, and many under its top. By tokens, {times}.")
 
 
-def draw_steps(steps: Mapping[str, Step]) -> None:
+def draw_steps(steps: Mapping[str, Step], bandwidth: float) -> None:
     first = next(iter(steps.values()))
     _, axis = pyplot.subplots(figsize=(8, 1.2 + 0.42 * len(steps)), layout="constrained")
-    limits = [step.limit * 1e3 for step in steps.values()]
+    limits = [step.bytes / bandwidth * 1e3 for step in steps.values()]
     bars = axis.barh(list(steps), [x.seconds * 1e3 for x in steps.values()], color="#bcd7f5")
     axis.plot(limits, list(steps), "k|", markersize=20, label="the time to read the weights")
     labels = [
@@ -75,7 +75,7 @@ def draw_steps(steps: Mapping[str, Step]) -> None:
     axis.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, markerscale=0.6)
     show_plot(
         "\n".join(
-            f"{name}: {x.seconds * 1e3:.1f} ms (limit {x.limit * 1e3:.1f}), {label}"
-            for (name, x), label in zip(steps.items(), labels, strict=True)
+            f"{name}: {x.seconds * 1e3:.1f} ms (limit {limit:.1f}), {label}"
+            for (name, x), limit, label in zip(steps.items(), limits, labels, strict=True)
         )
     )

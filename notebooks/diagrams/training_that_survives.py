@@ -55,7 +55,7 @@ def draw_replacing() -> None:
         gap=(28, 20),
     )
     old, new = ("step 20", "green"), ("step 30", "green")
-    rows = {
+    rows: dict[str, list[tuple[str, str] | None]] = {
         "in place: run.pt": [old, ("empty", "red"), ("half", "red"), new, None],
         "safely: run.pt": [old, old, old, old, new],
         "run.pt.partial": [None, ("empty", "grey"), ("half", "grey"), ("step 30", "grey"), None],
