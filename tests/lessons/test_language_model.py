@@ -5,13 +5,14 @@ import random
 import re
 import shutil
 import subprocess
+import sys
 
 import huggingface_hub
 import pytest
 import torch
 from safetensors.torch import save_file
 
-from tensortrail import device, run, weights_file
+from tensortrail import run, weights_file
 from tensortrail.content.exercises.kit import cmake
 from tensortrail.content.projects.language_model import prepare
 from tensortrail.content.tools import weights
@@ -197,14 +198,24 @@ def test_the_fused_layer_in_pieces_is_the_plain_one_whole(bound, tiny, int8):
     torch.testing.assert_close(pieces, plain.read_all(ids), rtol=0, atol=1e-4)
 
 
+ON_SIM = """
+import pathlib, sys, torch, tensortrail
+from tensortrail.cpp import modules
+
+Model = modules.load("language_model", pathlib.Path(sys.argv[1])).Model
+wanted = Model(sys.argv[2], torch.device("cpu"), False, False).generate([5, 6, 7], 6)
+tensortrail.device("sim")
+torch.sim.configure(devices=2, fp64=False)
+model = Model(sys.argv[2], torch.device("sim:1"), False, False)
+with torch.sim.timeline() as timeline:
+    assert model.generate([5, 6, 7], 6) == wanted
+print(sum(span.name == "wait" for span in timeline))
+"""
+
+
 def test_the_whole_model_waits_once_for_each_token_on_sim(bound, tiny):
-    wanted = bound.Model(str(tiny), torch.device("cpu"), False, False).generate([5, 6, 7], 6)
-    device("sim")
-    with torch.sim.configure(devices=2, fp64=False):
-        model = bound.Model(str(tiny), torch.device("sim:1"), False, False)
-        with torch.sim.timeline() as timeline:
-            assert model.generate([5, 6, 7], 6) == wanted
-    assert sum(span.name == "wait" for span in timeline) == 1 + 6
+    """In a process of its own, since sim cannot be unregistered."""
+    assert int(run(sys.executable, "-c", ON_SIM, bound.__file__, tiny).out) == 1 + 6
 
 
 def test_typed_lines_give_the_same_answers_however_they_were_saved(chat, tiny):
