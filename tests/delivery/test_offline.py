@@ -23,4 +23,7 @@ def test_warmed_lessons_run_with_only_loopback_and_build_nothing(no_network, tmp
     offline = subprocess.run([*no_network, *WARM], env=newcomer, capture_output=True, text=True)
     assert offline.returncode == 0, offline.stderr
     assert offline.stdout.count(": ran in") == 2
-    assert list((tmp_path / ".cache" / "tensortrail").iterdir()) == []
+    # Inductor must be able to write, so its folder starts as a copy of the shared one.
+    own = tmp_path / ".cache" / "tensortrail"
+    assert [x.name for x in own.iterdir()] == ["inductor"]
+    assert [x for x in own.rglob("*") if not (folders.cache() / x.relative_to(own)).exists()] == []
