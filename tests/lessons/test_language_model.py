@@ -222,7 +222,7 @@ def test_typed_lines_give_the_same_answers_however_they_were_saved(chat, tiny):
     wanted = chat(tiny, "Größe?", "Why?")
     assert wanted.returncode == 0 and wanted.stdout.strip() and b"cut off" in wanted.stderr
     for end, encoding in [("\n", "utf-8"), ("\r\n", "utf-8-sig")]:
-        typed = end.join(["Größe?", "", "Why?", "/new", "Größe?", "Why?"]).encode(encoding)
+        typed = end.join(["Größe? ", "", " \t", "Why?", "/new", "Größe?", "Why?"]).encode(encoding)
         assert chat(tiny, typed=typed).stdout == wanted.stdout * 2
 
 

@@ -76,7 +76,7 @@ bool converse(Conversation& conversation, const Settings& settings) {
   std::cerr << "Type a message, or /new to start again. Ctrl+D ends.\n";
   for (std::string line; std::cerr << "> " && std::getline(std::cin, line);) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);   // some editors start a file with this
-    if (line.ends_with('\r')) line.pop_back();                // Windows ends a line with \r too
+    line.erase(line.find_last_not_of(" \t\r") + 1);           // Windows ends a line with \r too
     try {
       if (line == "/new") conversation.restart();
       else if (!line.empty()) reply_with_speed(conversation, line, settings);
