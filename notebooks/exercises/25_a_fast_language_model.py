@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 
 from tensortrail.content.projects.language_model import reference
-from tensortrail.course.status import Status
 from tensortrail.exercises import Exercise, Mistake, Stage, same
 
 from ..kit import calls, programs
@@ -24,10 +23,7 @@ def outcomes(
     header: Path, caller: str, cases: Sequence[tuple[Any, ...]], flags: Sequence[str] = ()
 ) -> list[calls.Outcome]:
     program = programs.build(CALLERS / f"calls_{caller}.cpp", header, flags, UNBUILT)
-    found = calls.outcomes(program, cases, env=NO_IDLE_SPINNING)
-    if found[0].kind == "threw" and found[0].value == Status.NOT_ATTEMPTED:
-        raise NotImplementedError
-    return found
+    return calls.outcomes(program, cases, env=NO_IDLE_SPINNING)
 
 
 def normalises(header: Path) -> None:

@@ -93,8 +93,7 @@ def classifies(
 
 
 def keeps_it_busy(job: Job, timeline: str, peak: int) -> None:
-    rows = (line.split("\t") for line in timeline.splitlines())
-    spans = [Span(lane, name, float(start), float(end)) for lane, name, start, end in rows]
+    spans = devices.timeline(timeline)
     if uploaded(spans) > 2 * job.fewest_runs() * job.batch_size * FRAME_BYTES:
         raise Mistake("It uploads floats. Send the bytes, and divide on the device.")
     if (waits := sum(span.name == "wait" for span in spans)) > MOST_WAITS:

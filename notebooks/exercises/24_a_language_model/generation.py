@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from tensortrail.draw.timeline import Span, Timeline
+from tensortrail.draw.timeline import Timeline
 from tensortrail.exercises import Mistake, Stage, same
 
+from ..kit import devices
 from .trials import SIM, outcomes
 
 VOCABULARY, END = 50, 2
@@ -50,11 +51,6 @@ class Talk:
         return tokens, places
 
 
-def as_timeline(text: str) -> Timeline:
-    rows = (line.split("\t") for line in text.splitlines())
-    return Timeline(Span(lane, name, float(start), float(end)) for lane, name, start, end in rows)
-
-
 def has_the_tokens(talk: Talk, tokens: torch.Tensor, *_: Any) -> None:
     if tokens.tolist() != (wanted := talk.wanted()[0]):
         raise Mistake(
@@ -84,7 +80,8 @@ def streams(talk: Talk, tokens: torch.Tensor, _: Any, emitted: Any, read_by_then
 
 
 def waits_seldom(talk: Talk, *result: Any) -> None:
-    waits, made = sum(x.name == "wait" for x in as_timeline(result[-1])), len(talk.wanted()[1])
+    waits = sum(span.name == "wait" for span in devices.timeline(result[-1]))
+    made = len(talk.wanted()[1])
     if waits > made + 1:
         raise Mistake(
             f"{talk}, the host waited {waits} times for {made} new tokens. It waits in each "
@@ -148,4 +145,4 @@ STAGES = [
 
 def timeline_on_sim(header: Path) -> Timeline:
     [outcome] = outcomes(header, "generate", [ON_SIM.arguments()])
-    return as_timeline(outcome.result("")[-1])
+    return devices.timeline(outcome.result("")[-1])

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tensortrail.course.status import Status
 from tensortrail.system import folders
 
 from ..kit import calls, devices, programs
@@ -17,10 +16,7 @@ UNBUILT = "The checker's own program does not compile with it. Are the names and
 def outcomes(header: Path, part: str, given: Iterable[tuple[Any, ...]]) -> list[calls.Outcome]:
     caller = Path(__file__).with_name(f"calls_{part}.cpp")
     program = programs.build(caller, header, [f"-I{PROJECT}"], UNBUILT)
-    found = calls.outcomes(program, given, env=devices.variables(SIM) | {"TENSORTRAIL_SIM_FP64": 0})
-    if found[0].kind == "threw" and found[0].value == Status.NOT_ATTEMPTED:
-        raise NotImplementedError
-    return found
+    return calls.outcomes(program, given, env=devices.variables(SIM) | {"TENSORTRAIL_SIM_FP64": 0})
 
 
 def everywhere(cases: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:

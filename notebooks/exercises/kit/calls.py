@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 
 from tensortrail import run
+from tensortrail.course.status import Status
 from tensortrail.exercises import Executable, Mistake
 
 from . import reports
@@ -56,4 +57,7 @@ def outcomes(
         else:
             stopped = Outcome("crashed", ran.fault or "It ended the program.")
         files = [Path(folder, str(number)) for number in range(len(given))]
-        return [Outcome(*torch.load(file)) if file.exists() else stopped for file in files]
+        found = [Outcome(*torch.load(file)) if file.exists() else stopped for file in files]
+    if found and found[0].kind == "threw" and found[0].value == Status.NOT_ATTEMPTED:
+        raise NotImplementedError  # which the judge takes for a blank answer
+    return found

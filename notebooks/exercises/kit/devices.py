@@ -4,6 +4,7 @@ import torch
 
 from tensortrail import device
 from tensortrail.devices import practice
+from tensortrail.draw.timeline import Span, Timeline
 
 
 def of_packages() -> torch.device:
@@ -16,3 +17,9 @@ def variables(where: str) -> dict[str, object]:
     if not where.startswith("sim"):
         return {}
     return {"TENSORTRAIL_SIM_DEVICES": 2, "PRACTICE_DEVICE": practice.library()}
+
+
+def timeline(text: str) -> Timeline:
+    """From what `sim_end_timeline` gave a program."""
+    rows = (line.split("\t") for line in text.splitlines())
+    return Timeline(Span(lane, name, float(start), float(end)) for lane, name, start, end in rows)
