@@ -31,7 +31,7 @@ from tensortrail.system import child, folders
 ROOT = Path(__file__).resolve().parents[1]
 PASSWORD = secrets.token_hex(8)
 FIRST_ID = 61001
-PATIENCE = 900  # seconds
+PATIENCE, TIME_TO_STOP = 900, 180  # seconds
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def serving(
             yield process
         finally:
             process.terminate()  # so that it stops its own kernels and servers
-            process.wait(PATIENCE)
+            process.wait(TIME_TO_STOP)
 
 
 def _session(certificate: Path | None = None) -> Any:

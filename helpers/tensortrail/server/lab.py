@@ -3,9 +3,11 @@
 import asyncio
 import os
 import sys
+import threading
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
+from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from jupyter_server.services.kernels.kernelmanager import ServerKernelManager
 
@@ -33,6 +35,19 @@ class CourseFiles(AsyncLargeFileManager):
         if is_front_page and model["type"] == "notebook" and model["content"]:
             await asyncio.to_thread(front_page.bring_up_to_date, model["content"], file.parent)
         return model
+
+
+class OrderlyStop(ExtensionApp):
+    async def stop_extension(self) -> None:
+        """Jupyter would stop its loop under a save, and then wait for ever for AnyIO's thread."""
+        await cast(Any, self.serverapp).http_server.close_all_connections()
+        await asyncio.sleep(0.1)  # for the last request to reach its thread
+        while any(thread.name == "AnyIO worker thread" for thread in threading.enumerate()):
+            await asyncio.sleep(0.1)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, Any]]:
+    return [{"module": __name__, "app": OrderlyStop}]
 
 
 def open_lab(folder: Path, page: str) -> NoReturn:
