@@ -30,6 +30,17 @@ def test_an_unchanged_cell_is_not_built_again(shell, monkeypatch):
     assert build.program("int main() {}", "").build() == first
 
 
+def test_a_build_for_this_processor_is_not_run_on_another_machine(shell, monkeypatch):
+    def builds():
+        return [build.program("int main() {}", "", [x]).build() for x in ("-O2", "-march=native")]
+
+    portable, native = builds()
+    assert builds() == [portable, native]
+    system, node, *rest = os.uname()
+    monkeypatch.setattr(os, "uname", lambda: os.uname_result([system, f"{node}-2", *rest]))
+    assert builds()[0] == portable and builds()[1] != native
+
+
 def test_an_edit_to_a_nested_local_header_takes_effect(cpp):
     Path("value.h").write_text('#include "in ner.h"')
     Path("in ner.h").write_text("#define VALUE 1")

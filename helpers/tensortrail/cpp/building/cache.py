@@ -12,6 +12,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 import time
@@ -23,8 +24,7 @@ from ...errors import TensorTrailError
 from ...system import clock, folders
 from ...version import VERSION
 
-LIMIT_BYTES = 5 * 10**9
-LIMIT_ENTRIES = 2000
+LIMIT_BYTES, LIMIT_ENTRIES = 5 * 10**9, 2000
 _KEPT_LOGS = 50
 _BETWEEN_COUNTS = 20  # small builds: adding up a full cache takes a tenth of a second
 _LARGEST_HASHED = 4 << 20
@@ -65,7 +65,9 @@ def digest(*files: Path) -> str:
 
 def entry(identity: object, recipe: Recipe) -> Path:
     """The up-to-date entry for `identity` (any JSON value), built at most once at a time."""
-    key = hashlib.sha256(json.dumps([VERSION, identity]).encode()).hexdigest()[:24]
+    if re.search("=native|-xHost", described := json.dumps([VERSION, identity])):
+        described += os.uname().nodename  # a cluster's nodes share a home, and not a processor
+    key = hashlib.sha256(described.encode()).hexdigest()[:24]
     if found := _find(key):
         return found
     if not _may_build.get():
