@@ -221,7 +221,7 @@ def test_the_whole_model_waits_once_for_each_token_on_sim(bound, tiny):
 def test_typed_lines_give_the_same_answers_however_they_were_saved(chat, tiny):
     wanted = chat(tiny, "Größe?", "Why?")
     assert wanted.returncode == 0 and wanted.stdout.strip() and b"cut off" in wanted.stderr
-    for end, encoding in [("\n", "utf-8"), ("\r\n", "utf-8-sig")]:
+    for end, encoding in [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8")]:
         typed = end.join(["Größe? ", "", " \t", "Why?", "/new", "Größe?", "Why?"]).encode(encoding)
         assert chat(tiny, typed=typed).stdout == wanted.stdout * 2
 

@@ -70,13 +70,21 @@ void reply_with_speed(Conversation& conversation, const std::string& message, Se
   std::cerr << "(" << std::lround((times.size() - 1) / decoding.count()) << " tokens a second)\n";
 }
 
+// Like std::getline, but \r ends a line too. So \r\n gives a blank one, which is no message.
+bool read_line(std::string& line) {
+  line.clear();
+  for (char next; std::cin.get(next); line += next)
+    if (next == '\n' || next == '\r') return true;
+  return !line.empty();
+}
+
 // Each line is a message. After an error the conversation goes on, and the result is false.
 bool converse(Conversation& conversation, const Settings& settings) {
   bool all_answered = true;
   std::cerr << "Type a message, or /new to start again. Ctrl+D ends.\n";
-  for (std::string line; std::cerr << "> " && std::getline(std::cin, line);) {
+  for (std::string line; std::cerr << "> " && read_line(line);) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);   // some editors start a file with this
-    line.erase(line.find_last_not_of(" \t\r") + 1);           // Windows ends a line with \r too
+    line.erase(line.find_last_not_of(" \t") + 1);
     try {
       if (line == "/new") conversation.restart();
       else if (!line.empty()) reply_with_speed(conversation, line, settings);
