@@ -30,13 +30,10 @@ def main(file: Path, *base: Path) -> None:
     machine = [GenericVirtualPackage(*package) for package in described]
     records = conda_forge.solve([*beneath, *from_conda], machine)
     pins = {f"{each.name.normalized}={each.version}={each.build}" for each in records}
-    print(f"channels:\n  - {conda_forge.CHANNEL}\ndependencies:")
-    for pin in sorted(pins - set(beneath)):
-        print(f"  - {pin}")
+    lines = [f"  - {pin}" for pin in sorted(pins - set(beneath))]
     if from_pip:
-        print("  - pip:")
-        for pin in pip_pins(records, from_pip):
-            print(f"      - {pin}")
+        lines += ["  - pip:", *(f"      - {pin}" for pin in pip_pins(records, from_pip))]
+    print("channels:", f"  - {conda_forge.CHANNEL}", "dependencies:", *lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..system.lazy import numpy
 from .views import Index, View
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_PANES, _MOST_PANE_ROWS = 12, 8, 4, 3
@@ -99,27 +100,23 @@ def _group(views: list[View], with_bytes: bool) -> Group:
 
 def _grid(view: View, start: int, unit: int) -> Grid:
     *outer, height, width = (1, 1, *view.sizes)[-max(2, len(view.sizes)) :]
-    many = len(outer) > 0
 
     def cell(index: Index) -> Cell:
         index = index[len(index) - len(view.sizes) :]
         return Cell(index, format_value(view.value(index)), (view.position(index) - start) // unit)
 
     def pane(prefix: Index) -> Pane:
-        columns = _sample(width, _MOST_COLUMNS // 2 if many else _MOST_COLUMNS)
+        columns = _sample(width, _MOST_COLUMNS // 2 if outer else _MOST_COLUMNS)
         rows = [
             None if r is None else [None if c is None else cell((*prefix, r, c)) for c in columns]
-            for r in _sample(height, _MOST_ROWS // 2 if many else _MOST_ROWS)
+            for r in _sample(height, _MOST_ROWS // 2 if outer else _MOST_ROWS)
         ]
         return Pane(str(list(prefix)) if prefix else "", rows)
 
     def pane_row(flat: int) -> list[Pane | None]:
         if not outer:
             return [pane(())]
-        prefix: Index = ()
-        for size in reversed(outer[:-1]):
-            flat, i = divmod(flat, size)
-            prefix = (i, *prefix)
+        prefix = tuple(map(int, numpy.unravel_index(flat, outer[:-1])))
         return [None if i is None else pane((*prefix, i)) for i in _sample(outer[-1], _MOST_PANES)]
 
     row_numbers = [] if 0 in view.sizes else _sample(math.prod(outer[:-1]), _MOST_PANE_ROWS)

@@ -14,8 +14,7 @@ from ..system.lazy import executing, ipython, pyplot
 from . import as_svg, as_text, layout, views
 from .canvas import legible
 
-_MOST_TENSORS = 12
-_LONGEST_NAME = 40
+_MOST_TENSORS, _LONGEST_NAME = 12, 40
 
 
 @dataclass(frozen=True, repr=False)

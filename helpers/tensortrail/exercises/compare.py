@@ -12,7 +12,8 @@ from .spec import Mistake
 def same(got: Any, want: Any, subject: str = "The result", tolerance: float | None = None) -> None:
     """Raise a Mistake unless type, shape, dtype, device and values agree. Nothing broadcasts."""
     lone_none = (got is None) != (want is None)
-    if views.is_drawable(want):
+    has_tensor = views.is_drawable(got) or views.is_drawable(want)
+    if views.is_drawable(want) and _kind(got) == _kind(want):
         _same_tensor(got, want, subject, tolerance)
     elif isinstance(want, list | tuple) and isinstance(got, list | tuple):
         if len(got) != len(want):
@@ -24,7 +25,7 @@ def same(got: Any, want: Any, subject: str = "The result", tolerance: float | No
             raise Mistake(f"{subject} has the keys {list(got)}; it should have {list(want)}.")
         for key in want:
             same(got[key], want[key], key, tolerance)
-    elif isinstance(want, list | tuple | dict) or views.is_drawable(got) or lone_none:
+    elif isinstance(want, list | tuple | dict) or has_tensor or lone_none:
         raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
     elif not _same_scalar(got, want, tolerance):
         raise Mistake(f"{subject} is {describe(got)}; it should be {describe(want)}.")
@@ -111,8 +112,6 @@ def _rounded(values: Any) -> str:
 
 
 def _same_tensor(got: Any, want: Any, subject: str, tolerance: float | None) -> None:
-    if not views.is_drawable(got) or _is_array(got) != _is_array(want):
-        raise Mistake(f"{subject} is {_kind(got)}; it should be {_kind(want)}.")
     both, more = {"yours": got, "expected": want}, ["layout", "device", "requires_grad"]
     for fact in ["sizes", "dtype", *([] if _is_array(want) else more)]:
         mine, theirs = (list(x.shape) if fact == "sizes" else getattr(x, fact) for x in (got, want))

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from ..course.status import Status
 from ..cpp.building import build, toolchain
-from ..cpp.explaining import faults
+from ..cpp.explaining import faults, remedies
 from ..errors import TensorTrailError, interruptible
 from ..system import child, clock, folders
 from ..system.child import Ending
@@ -36,11 +36,7 @@ MOST_MEMORY = 3 * 10**9
 
 _SECONDS_TO_DRAW = 20
 _FILLINGS = (0xFB, 0x3D)  # for freed memory: see support/checking.cpp
-_FREED = (
-    "It reads memory that has already been freed. A pointer, or a tensor from from_blob, has "
-    "outlived the vector or the temporary tensor that owned the memory: keep the owner alive, or "
-    "copy before it dies."
-)
+_FREED = remedies.table("sanitizer")["freed"]["notice"].replace("\n", " ")
 
 
 class _Request(NamedTuple):

@@ -168,8 +168,7 @@ def module(name: str, cell: str, flags: Sequence[str] = ()) -> Job:
     else:
         # Two versions of a cell live in one process, and must not share inline variables.
         link += ["-Xlinker", f"--version-script={SUPPORT / 'module.map'}"]
-    compile_flags = [f"-DTORCH_EXTENSION_NAME={name}", _FOR_PYTHON]
-    compile_flags += ["-I", str(SUPPORT / "modules")]
+    compile_flags = [f"-DTORCH_EXTENSION_NAME={name}", _FOR_PYTHON, f"-I{SUPPORT}/modules"]
     text = source.whole(cell)
     if not source.header_names(cell):
         header = precompiled.EXTENSION if tools.torch.libraries else "pybind11/pybind11.h"

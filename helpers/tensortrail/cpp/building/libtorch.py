@@ -65,13 +65,10 @@ def installed() -> Torch:
     own = Path(cpp_extension.library_paths()[0])
     suffix = ".dylib" if sys.platform == "darwin" else ".so"
     real = (own / f"libtorch_cpu{suffix}").resolve().parent
-    link_flags = []
-    for place in dict.fromkeys([real, own, *([Path(sycl, "lib")] if sycl else [])]):
-        link_flags += [f"-L{place}", *run_path(place)]
-    names = ["torch_cpu", "c10"]
-    for backend in ("cuda", "hip", "xpu"):
-        if (own / f"libtorch_{backend}{suffix}").exists():
-            names += [f"torch_{backend}", f"c10_{backend}"]
+    places = dict.fromkeys([real, own, *([Path(sycl, "lib")] if sycl else [])])
+    link_flags = [flag for place in places for flag in (f"-L{place}", *run_path(place))]
+    backends = [x for x in ("cuda", "hip", "xpu") if (own / f"libtorch_{x}{suffix}").exists()]
+    names = ["torch_cpu", "c10", *(f"{part}_{x}" for x in backends for part in ("torch", "c10"))]
     link_flags += always_linked(*(f"-l{name}" for name in ([*names, "sycl"] if sycl else names)))
     libraries = [str(own / f"lib{name}{suffix}") for name in [*names, "torch_python"]]
 

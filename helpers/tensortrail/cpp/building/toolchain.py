@@ -21,8 +21,7 @@ SUPPORT = Path(__file__).resolve().parents[1] / "support"
 CPU_TORCH = SUPPORT / "cpu_torch"  # for CMake's Torch_DIR, where torch wants a GPU toolkit
 SYCL_FLAG, SYCL_HEADER, SYCL_SUFFIX = "-fsycl", "sycl/sycl.hpp", ".sycl"
 
-_OLDEST_CLANG_WITH_UNITS = 18
-_OLDEST_ICPX_WITH_UNITS = 2025
+_OLDEST_CLANG_WITH_UNITS, _OLDEST_ICPX_WITH_UNITS = 18, 2025
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "ICPXCFG")
 _NO_ROOM = re.compile(r"^(?! *\d* *\|).*(No space left on device|Disk quota exceeded)", re.M)
 _LINE_NUMBERS = ["-gdwarf-4", "-g1"]  # older binutils cannot read clang's DWARF 5
