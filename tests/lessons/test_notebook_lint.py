@@ -1,6 +1,7 @@
 """What nbval lets through, and what every lesson must have."""
 
 import importlib.util
+import os
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tensortrail.course.magic_line import language
 from tensortrail.cpp.building import precompiled, toolchain
 from tensortrail.cpp.text import preamble, source
 from tensortrail.exercises import spec
+from tensortrail.workspace import front_page
 
 REASONS_TO_GO_UNCOMPARED = {"timing", "hardware", "answers"}
 TAGS = {ANSWER_TAG, BUILD_TAG, DIAGRAM_TAG, refresh.UNCOMPARED}
@@ -97,7 +99,13 @@ def test_the_lint_catches(damage, words):
     assert any(words in fault for fault in faults(notebook))
 
 
-def test_the_lesson_has_its_parts(lesson):
+@pytest.fixture(scope="module")
+def handed_out():
+    """All that a link can reach, since JupyterLab serves only the workspace."""
+    return {front_page.NAME, *dict(edition.files())}
+
+
+def test_the_lesson_has_its_parts(lesson, handed_out):
     cells = lesson.read().cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert "minutes" in cells[0].source and "estimate" in cells[0].source
@@ -107,7 +115,7 @@ def test_the_lesson_has_its_parts(lesson):
     assert not track or f'require_track("{track}")' in cells[1].source
     assert "## Key points" in prose and "## Sources" in prose
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub("`.*?`", "", prose)):
-        assert (lesson.path.parent / target).exists(), target
+        assert os.path.normpath(lesson.place.parent / target) in handed_out, target
     outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     assert sum("image/svg+xml" in data or "image/png" in data for data in outputs) >= 3
 
