@@ -268,3 +268,8 @@ def test_arrays_are_drawn_without_torch():
     code = "import sys, numpy, tensortrail; tensortrail.show(numpy.eye(2)); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "strides [2, 1]" in printed and "torch" not in printed.split()
+
+
+def test_a_tensor_may_have_more_dimensions_than_an_array():
+    tensor = torch.arange(6).view(2, 3, *[1] * 68)
+    assert f"{[1, 2, *[0] * 66]} 5" in draw([tensor], ["x"]).text

@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..system.lazy import numpy
 from .views import Index, View
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_PANES, _MOST_PANE_ROWS = 12, 8, 4, 3
@@ -116,7 +115,8 @@ def _grid(view: View, start: int, unit: int) -> Grid:
     def pane_row(flat: int) -> list[Pane | None]:
         if not outer:
             return [pane(())]
-        prefix = tuple(map(int, numpy.unravel_index(flat, outer[:-1])))
+        sizes = outer[:-1]
+        prefix = tuple(flat // math.prod(sizes[d + 1 :]) % size for d, size in enumerate(sizes))
         return [None if i is None else pane((*prefix, i)) for i in _sample(outer[-1], _MOST_PANES)]
 
     row_numbers = [] if 0 in view.sizes else _sample(math.prod(outer[:-1]), _MOST_PANE_ROWS)
