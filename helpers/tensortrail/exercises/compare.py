@@ -13,7 +13,7 @@ def same(got: Any, want: Any, subject: str = "The result", tolerance: float | No
     """Raise a Mistake unless type, shape, dtype, device and values agree. Nothing broadcasts."""
     lone_none = (got is None) != (want is None)
     has_tensor = views.is_drawable(got) or views.is_drawable(want)
-    if views.is_drawable(want) and _kind(got) == _kind(want):
+    if has_tensor and _kind(got) == _kind(want):
         _same_tensor(got, want, subject, tolerance)
     elif isinstance(want, list | tuple) and isinstance(got, list | tuple):
         if len(got) != len(want):
